@@ -108,7 +108,8 @@ def write_study(prefix, n_variants, n_samples):
 
 def one_pass(job, search, permuted, seconds=np.inf):
     """Over the whole grid, or for so many seconds."""
-    keeper, is_old = keepers.TopKeeper(1000, maxt.Ranking.empty()), gxi.__version__ == "0.2.0"
+    is_old = gxi.__version__ == "0.2.0"
+    keeper = keepers.TopKeeper(1000 if is_old else job.quota, maxt.Ranking.empty())
     response = job.labels if is_old else job.response
     if permuted:
         response = (jobs.permuted_labels if is_old else type(job.model).permuted)(job.model, 0, range(999))

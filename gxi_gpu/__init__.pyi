@@ -19,6 +19,7 @@ from gxi_gpu.errors import GxiWarning as GxiWarning
 from gxi_gpu.errors import InputError as InputError
 from gxi_gpu.methods.findings import Findings as Findings
 from gxi_gpu.methods.pair import Combination as Combination
+from gxi_gpu.methods.replication import Replication as Replication
 from gxi_gpu.simulation.simulating import Simulation as Simulation
 
 __version__: str
@@ -138,6 +139,7 @@ def dry_run(
     tag_r2: float | None = None, covar: str | PathLike[str] | ArrayLike | DataFrame | None = None,
     covar_name: str | Sequence[str] | None = None, strata: str | None = None, pcs: str | int = 'auto',
     condition: str | Sequence[str] | None = 'auto',
+    condition_pairs: str | PathLike[str] | ArrayLike | DataFrame | None = None,
     kinship: str | PathLike[str] | ArrayLike | DataFrame | None = 'auto',
     model: str | PathLike[str] | None = None, env: str | Sequence[str] | None = None,
     stat: Literal['mbmdr', 'kwii', 'pai', 'boost', 'logistic'] = 'mbmdr',
@@ -213,6 +215,8 @@ def dry_run(
         Principal components to adjust for.
     condition : str | Sequence[str] | None, default 'auto'
         Variants whose main effects are adjusted for.
+    condition_pairs : str | PathLike[str] | ArrayLike | DataFrame | None, default None
+        Pairs whose interactions are adjusted for.
     kinship : str | PathLike[str] | ArrayLike | DataFrame | None, default 'auto'
         Relatedness: a PLINK or GCTA matrix, or from the calls.
     model : str | PathLike[str] | None, default None
@@ -493,7 +497,8 @@ def mdr(
 
 def merge(
     shards: Sequence[Result | str | PathLike[str]] | Result | str | PathLike[str], *,
-    out: str | PathLike[str] | None = None, force: bool = False, no_report: bool = False
+    out: str | PathLike[str] | None = None, force: bool = False,
+    genes: str | PathLike[str] | ArrayLike | DataFrame | None = None, no_report: bool = False
 ) -> Result:
     """Join the `shards` of one scan, as results or as their files, into the result that one run would give.
 
@@ -503,6 +508,8 @@ def merge(
         Start of the output files' names.
     force : bool, default False
         Replace earlier output.
+    genes : str | PathLike[str] | ArrayLike | DataFrame | None, default None
+        Genes to name and draw: GFF3, GTF or BED.
     no_report : bool, default False
         Skip the HTML report.
 
@@ -533,6 +540,7 @@ def pair(
     covar: str | PathLike[str] | ArrayLike | DataFrame | None = None,
     covar_name: str | Sequence[str] | None = None, strata: str | None = None, pcs: str | int = 'auto',
     condition: str | Sequence[str] | None = 'auto',
+    condition_pairs: str | PathLike[str] | ArrayLike | DataFrame | None = None,
     kinship: str | PathLike[str] | ArrayLike | DataFrame | None = 'auto',
     model: str | PathLike[str] | None = None, env: str | Sequence[str] | None = None,
     stat: Literal['mbmdr', 'kwii', 'pai', 'boost', 'logistic'] = 'mbmdr',
@@ -614,6 +622,8 @@ def pair(
         Principal components to adjust for.
     condition : str | Sequence[str] | None, default 'auto'
         Variants whose main effects are adjusted for.
+    condition_pairs : str | PathLike[str] | ArrayLike | DataFrame | None, default None
+        Pairs whose interactions are adjusted for.
     kinship : str | PathLike[str] | ArrayLike | DataFrame | None, default 'auto'
         Relatedness: a PLINK or GCTA matrix, or from the calls.
     model : str | PathLike[str] | None, default None
@@ -842,6 +852,124 @@ def power(
     [1.0]
     """
 
+def replicate(
+    result: Result | str | PathLike[str],
+    genotypes: str | PathLike[str] | Sequence[str | PathLike[str]] | ArrayLike | DataFrame, *,
+    out: str | PathLike[str] | None = None, force: bool = False, id_name: str | None = None,
+    sample: str | PathLike[str] | ArrayLike | DataFrame | None = None,
+    map: str | PathLike[str] | ArrayLike | DataFrame | None = None,
+    pheno: str | PathLike[str] | ArrayLike | DataFrame | None = None, pheno_name: str | None = None,
+    case: str | None = None, missing_phenotype: str | None = None, quantitative: bool = False,
+    rank_transform: bool = False, maf: float | None = None, mac: int | None = None,
+    geno: float | None = None, mind: float | None = None, hwe: float | None = None,
+    nonfounders: bool = False, keep: str | PathLike[str] | ArrayLike | DataFrame | None = None,
+    remove: str | PathLike[str] | ArrayLike | DataFrame | None = None,
+    extract: str | PathLike[str] | ArrayLike | DataFrame | None = None,
+    exclude: str | PathLike[str] | ArrayLike | DataFrame | None = None,
+    chr: str | Sequence[str] | None = None, autosome_num: int | None = None, include_x: bool = False,
+    tag_r2: float | None = None, covar: str | PathLike[str] | ArrayLike | DataFrame | None = None,
+    covar_name: str | Sequence[str] | None = None, strata: str | None = None, pcs: str | int = 'auto',
+    condition: str | Sequence[str] | None = 'auto',
+    condition_pairs: str | PathLike[str] | ArrayLike | DataFrame | None = None,
+    kinship: str | PathLike[str] | ArrayLike | DataFrame | None = 'auto',
+    model: str | PathLike[str] | None = None, env: str | Sequence[str] | None = None,
+    backend: Literal['auto', 'cuda', 'cpu', 'numpy'] = 'auto', threads: int | None = None,
+    gpus: int | None = None, memory: str | int | None = None, loci: int | None = None
+) -> Replication:
+    """Test the significant signals of a `result` in the `genotypes` of another cohort.
+
+    The trait, the filters and the null model are the cohort's own, and are given as for a scan.
+
+    Parameters
+    ----------
+    out : str | PathLike[str] | None, default None
+        Start of the output files' names.
+    force : bool, default False
+        Replace earlier output.
+    id_name : str | None, default None
+        The column of sample IDs.
+    sample : str | PathLike[str] | ArrayLike | DataFrame | None, default None
+        A BGEN's .sample file.
+    map : str | PathLike[str] | ArrayLike | DataFrame | None, default None
+        Chromosomes and positions for a table.
+    pheno : str | PathLike[str] | ArrayLike | DataFrame | None, default None
+        Sheet that holds the trait.
+    pheno_name : str | None, default None
+        The trait's column.
+    case : str | None, default None
+        The value that means a case.
+    missing_phenotype : str | None, default None
+        More values that mean missing.
+    quantitative : bool, default False
+        Take the trait for a measurement, whatever its values.
+    rank_transform : bool, default False
+        Replace a quantitative trait by its normal scores.
+    maf : float | None, default None
+        Least minor allele frequency.
+    mac : int | None, default None
+        Least minor allele count.
+    geno : float | None, default None
+        Largest share missing for a variant.
+    mind : float | None, default None
+        Largest share missing for a sample.
+    hwe : float | None, default None
+        Least Hardy-Weinberg p-value.
+    nonfounders : bool, default False
+        Count nonfounders too in `maf`, `mac` and `hwe`.
+    keep : str | PathLike[str] | ArrayLike | DataFrame | None, default None
+        Use only these samples.
+    remove : str | PathLike[str] | ArrayLike | DataFrame | None, default None
+        Leave out these samples.
+    extract : str | PathLike[str] | ArrayLike | DataFrame | None, default None
+        Use only these variants.
+    exclude : str | PathLike[str] | ArrayLike | DataFrame | None, default None
+        Leave out these variants.
+    chr : str | Sequence[str] | None, default None
+        Use only these chromosomes, as in 1-4,7.
+    autosome_num : int | None, default None
+        Autosomes in the species.
+    include_x : bool, default False
+        Scan chromosome X too, with sex as a stratum.
+    tag_r2 : float | None, default None
+        Keep tag SNPs at this r².
+    covar : str | PathLike[str] | ArrayLike | DataFrame | None, default None
+        Sheet of covariates.
+    covar_name : str | Sequence[str] | None, default None
+        The covariates' columns.
+    strata : str | None, default None
+        Permute within this column's groups.
+    pcs : str | int, default 'auto'
+        Principal components to adjust for.
+    condition : str | Sequence[str] | None, default 'auto'
+        Variants whose main effects are adjusted for.
+    condition_pairs : str | PathLike[str] | ArrayLike | DataFrame | None, default None
+        Pairs whose interactions are adjusted for.
+    kinship : str | PathLike[str] | ArrayLike | DataFrame | None, default 'auto'
+        Relatedness: a PLINK or GCTA matrix, or from the calls.
+    model : str | PathLike[str] | None, default None
+        Keep the fitted null model here, or reuse it.
+    env : str | Sequence[str] | None, default None
+        Scan these factors against every variant.
+    backend : Literal['auto', 'cuda', 'cpu', 'numpy'], default 'auto'
+        Where to count.
+    threads : int | None, default None
+        Threads (default: the job's cores).
+    gpus : int | None, default None
+        GPUs to use (default: all).
+    memory : str | int | None, default None
+        Bound on memory, as in 16G.
+    loci : int | None, default None
+        Try this many of the best rows (default: the significant ones).
+
+    Examples
+    --------
+    >>> first = gxi.simulate(model="ritchie2", causal="SNP3,SNP7", out="first")
+    >>> second = gxi.simulate(model="ritchie2", causal="SNP3,SNP7", seed=1, out="second")
+    >>> gxi.replicate(gxi.scan("first"), "second").table[["SNP1", "SNP2", "STATUS"]]
+       SNP1  SNP2      STATUS
+    0  SNP3  SNP7  replicated
+    """
+
 def rpm(
     genotypes: str | PathLike[str] | Sequence[str | PathLike[str]] | ArrayLike | DataFrame, *,
     out: str | PathLike[str] | None = None, force: bool = False, id_name: str | None = None,
@@ -941,7 +1069,8 @@ def rpm(
 def scan(
     genotypes: str | PathLike[str] | Sequence[str | PathLike[str]] | ArrayLike | DataFrame, *,
     progress: Callable[[float], None] | None = None, out: str | PathLike[str] | None = None,
-    force: bool = False, no_report: bool = False, id_name: str | None = None,
+    force: bool = False, genes: str | PathLike[str] | ArrayLike | DataFrame | None = None,
+    no_report: bool = False, id_name: str | None = None,
     sample: str | PathLike[str] | ArrayLike | DataFrame | None = None,
     map: str | PathLike[str] | ArrayLike | DataFrame | None = None,
     pheno: str | PathLike[str] | ArrayLike | DataFrame | None = None, pheno_name: str | None = None,
@@ -956,6 +1085,7 @@ def scan(
     tag_r2: float | None = None, covar: str | PathLike[str] | ArrayLike | DataFrame | None = None,
     covar_name: str | Sequence[str] | None = None, strata: str | None = None, pcs: str | int = 'auto',
     condition: str | Sequence[str] | None = 'auto',
+    condition_pairs: str | PathLike[str] | ArrayLike | DataFrame | None = None,
     kinship: str | PathLike[str] | ArrayLike | DataFrame | None = 'auto',
     model: str | PathLike[str] | None = None, env: str | Sequence[str] | None = None,
     stat: Literal['mbmdr', 'kwii', 'pai', 'boost', 'logistic'] = 'mbmdr',
@@ -981,6 +1111,8 @@ def scan(
         Start of the output files' names.
     force : bool, default False
         Replace earlier output.
+    genes : str | PathLike[str] | ArrayLike | DataFrame | None, default None
+        Genes to name and draw: GFF3, GTF or BED.
     no_report : bool, default False
         Skip the HTML report.
     id_name : str | None, default None
@@ -1039,6 +1171,8 @@ def scan(
         Principal components to adjust for.
     condition : str | Sequence[str] | None, default 'auto'
         Variants whose main effects are adjusted for.
+    condition_pairs : str | PathLike[str] | ArrayLike | DataFrame | None, default None
+        Pairs whose interactions are adjusted for.
     kinship : str | PathLike[str] | ArrayLike | DataFrame | None, default 'auto'
         Relatedness: a PLINK or GCTA matrix, or from the calls.
     model : str | PathLike[str] | None, default None
@@ -1167,6 +1301,7 @@ def simulate(
 
 def write_report(
     result: Result | str | PathLike[str], *, out: str | PathLike[str] | None = None, force: bool = False,
+    genes: str | PathLike[str] | ArrayLike | DataFrame | None = None,
     format: str | Sequence[str] | None = 'pdf', loci: int | None = None
 ) -> list[Path]:
     """Write the report of a `result`, and each figure in each format. Returns their paths.
@@ -1180,6 +1315,8 @@ def write_report(
         Start of the output files' names.
     force : bool, default False
         Replace earlier output.
+    genes : str | PathLike[str] | ArrayLike | DataFrame | None, default None
+        Genes to name and draw: GFF3, GTF or BED.
     format : str | Sequence[str] | None, default 'pdf'
         The figures' formats, beside the HTML.
     loci : int | None, default None
@@ -1188,6 +1325,6 @@ def write_report(
     Examples
     --------
     >>> study = gxi.simulate(model="ritchie2", out="study")
-    >>> [path.name for path in gxi.write_report(gxi.scan("study"), out="run", format="svg")]
-    ['run.html', 'run.null.svg', 'run.map.svg', 'run.kwii.svg', 'run.cells.svg']
+    >>> [path.name for path in gxi.write_report(gxi.scan("study"), out="run", format="svg")][:3]
+    ['run.html', 'run.effects.svg', 'run.null.svg']
     """

@@ -119,9 +119,13 @@ class Options:
 
     def files(self) -> dict[str, Path]:
         """The options that name a file."""
-        names = (field.name for field in dataclasses.fields(self) if field.metadata["metavar"] == "FILE")
-        named = {name: getattr(self, name) for name in names}
-        return {name: Path(v).expanduser() for name, v in named.items() if isinstance(v, str | os.PathLike)}
+        return {
+            field.name: Path(value).expanduser()
+            for field in dataclasses.fields(self)
+            for *words, last in [str(field.metadata["metavar"]).split("|")]
+            if last == "FILE" and isinstance(value := getattr(self, field.name), str | os.PathLike)
+            if str(value).lower() not in words
+        }
 
     def as_record(self) -> dict[str, Any]:
         """Every option as a JSON value. Data passed in memory is named by its type."""
@@ -167,11 +171,15 @@ class Output(Options):
     force: bool = option(False, "Replace earlier output.", "Output")
 
 
-class ScanOutput(Output):
+class GeneOutput(Output):
+    genes: FileOrData = option(None, "Genes to name and draw: GFF3, GTF or BED.", "Output", metavar="FILE")
+
+
+class ScanOutput(GeneOutput):
     no_report: bool = option(False, "Skip the HTML report.", "Output")
 
 
-class ReportOptions(Output):
+class ReportOptions(GeneOutput):
     format: Names = option(
         "pdf", "The figures' formats, beside the HTML.", "Report", metavar="pdf,svg,png|none"
     )
@@ -273,6 +281,9 @@ class ModelOptions(StudyOptions):
     pcs: str | int = option("auto", "Principal components to adjust for.", "Null model", metavar="auto|K")
     condition: Names = option(
         "auto", "Variants whose main effects are adjusted for.", "Null model", metavar="auto|none|SNP,SNP"
+    )
+    condition_pairs: FileOrData = option(
+        None, "Pairs whose interactions are adjusted for.", "Null model", metavar="FILE"
     )
     kinship: FileOrData = option(
         "auto",

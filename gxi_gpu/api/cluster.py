@@ -10,6 +10,7 @@ from typing import Any
 
 from gxi_gpu.api.destination import Destination
 from gxi_gpu.api.ownership import begins_as
+from gxi_gpu.api.reopening import Inputs
 from gxi_gpu.api.workers import connected, distributed, worker_share
 from gxi_gpu.engine.checkpoint import Checkpoint
 from gxi_gpu.engine.job import Job, prepare
@@ -22,7 +23,6 @@ from gxi_gpu.io import log
 from gxi_gpu.io.files import remove_abandoned
 from gxi_gpu.null_model.model import Fitted
 from gxi_gpu.options import ScanOptions, flag
-from gxi_gpu.store.opening import genotype_paths
 
 # A shard is what a lost worker costs. This many pairs × samples × columns take 16 cores a few minutes.
 _SHARD_WORK = 1e16
@@ -77,31 +77,22 @@ def search_on_cluster(
     progress: Progress | None,
 ) -> Iterator[tuple[Job, State]]:
     """Finished shards are kept until the block ends well."""
-    folder, files = _Folder(destination) if destination else None, _shared_files(options)
+    folder, inputs = _Folder(destination) if destination else None, Inputs.of(genotypes, options)
+    if pipe := inputs.pipe():
+        raise InputError(
+            f"{flag(pipe[0])} is {pipe[1]}, a pipe that Dask's workers cannot read. Save it to a file."
+        )
     # Here too, to find mistakes at once and to describe the listed pairs; this machine may have no GPU.
     job = prepare(genotypes, dataclasses.replace(options, backend="cpu", gpus=None))
     with connected(scheduler, options) as (client, running):
-        located = [path.absolute() for path in genotype_paths(genotypes)] or genotypes
         fitted = job.model.fitted._replace(covariance=None)  # workers make no refit
-        request = _Request(located, dataclasses.replace(options, **files, **running), job.identity, fitted)
+        request = _Request(
+            inputs.genotypes, dataclasses.replace(inputs.options, **running), job.identity, fitted
+        )
         states = _run_shards(client, request, job, folder, progress)
-    yield job, merged(states, options.top, job.sample)
+    yield job, merged(states, job.quota, job.sample)
     if folder:
         folder.clear()
-
-
-def _shared_files(options: ScanOptions) -> dict[str, Any]:
-    """By absolute paths, as workers have a working folder of their own."""
-    for name, path in options.files().items():
-        if (
-            path.is_fifo()
-            or path.is_socket()
-            or path.parent in map(Path, ("/dev", "/dev/fd", "/proc/self/fd"))
-        ):
-            raise InputError(
-                f"{flag(name)} is {path}, a pipe that Dask's workers cannot read. Save it to a file."
-            )
-    return {name: path.absolute() for name, path in options.files().items()}
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)

@@ -4,20 +4,23 @@ import collections
 import os
 from collections.abc import Sequence
 
-import numpy as np
 import pandas as pd
 
 from gxi_gpu.api.destination import Destination
 from gxi_gpu.api.outputs import log_written
 from gxi_gpu.api.public import public
+from gxi_gpu.api.reopening import Inputs, reopened
 from gxi_gpu.api.result import Result, load_result
 from gxi_gpu.engine import maxt, peaks
 from gxi_gpu.engine.describe import joined
-from gxi_gpu.engine.maxt import Ranking
 from gxi_gpu.errors import InputError
+from gxi_gpu.formats.genes import read_genes
+from gxi_gpu.io import log
 from gxi_gpu.io.files import PathLike
-from gxi_gpu.options import FULL_PERMUTATIONS, RunOptions, ScanOutput, flag
+from gxi_gpu.options import FULL_PERMUTATIONS, Options, RunOptions, ScanOutput, flag
 from gxi_gpu.results.file import result_path
+from gxi_gpu.results.finishing import trimmed, with_signals
+from gxi_gpu.results.genes import with_genes
 
 
 @public
@@ -36,8 +39,14 @@ def merge(shards: Sequence[Result | PathLike] | Result | PathLike, *, output: Sc
     names = [f"item {n}" if isinstance(shard, Result) else str(shard) for n, shard in enumerate(shards, 1)]
     results = [shard if isinstance(shard, Result) else load_result(shard) for shard in shards]
     _check_complete(results, names)
-    result = join(sorted(results, key=lambda shard: shard.about.shard))
-    result.log.append(f"Merged {len(results):,} shards; the lines above are those of the first.")
+    results, genes = sorted(results, key=lambda shard: shard.about.shard), read_genes(output.genes)
+    result = with_genes(join(results), genes)
+    with log.journal(Options()) as lines:
+        start = len(lines)
+        result = _with_signals(result, results)
+    result.log.extend(
+        [f"Merged {len(results):,} shards; the lines above are those of the first.", *lines[start:]]
+    )
     if result.borderline.any():
         result.log.append(f"To see what --permutations {FULL_PERMUTATIONS} would cost, add --dry-run.")
     result.log.append(result.verdict)
@@ -46,6 +55,22 @@ def merge(shards: Sequence[Result | PathLike] | Result | PathLike, *, output: Sc
         with Destination(output.out, output.force, inputs) as destination:
             log_written(destination.write(result, not output.no_report))
     return result
+
+
+def _with_signals(result: Result, shards: list[Result]) -> Result:
+    """Only the samples can tell whether one shard's pair explains another's, and shards' files lack them."""
+    held = [shard.inputs for shard in shards if shard.inputs]
+    held += [Inputs.from_paths(shard.about.paths, shard.options) for shard in shards if shard.about.paths]
+    log.info("Reading the study again, to tell the signals apart and estimate their effects.")
+    try:
+        job = reopened(result, next(iter(held), None))
+    except (InputError, PermissionError) as error:
+        log.warning(
+            f"The study could not be read again. {error} The p-values stand, but there are no effects, and "
+            "pairs are grouped by LD alone, so one signal may have several rows."
+        )
+        return result
+    return with_signals(result, job.study, job.model, job.budget.threads)
 
 
 def _check_complete(results: list[Result], names: list[str]) -> None:
@@ -86,15 +111,12 @@ def _difference(result: Result, typical: Result) -> str:
 
 
 def join(shards: Sequence[Result]) -> Result:
-    first = shards[0]
-    shape = (first.about.study.n_variants,) * first.options.order
-    rankings = [
-        Ranking(s.listed.stat, np.asarray(np.ravel_multi_index(s.listed.members.T, shape))) for s in shards
-    ]
-    _, records, chosen = maxt.merged(rankings, [shard.records for shard in shards], first.options.top)
+    first, rankings = shards[0], [shard.ranking for shard in shards]
+    variants = pd.concat([shard.variants for shard in shards if len(shard.variants)] or [first.variants])
+    variants = variants[~variants.index.duplicated()]
+    _, chosen = first.quota(variants).choose(rankings)
+    records = maxt.merged(rankings, [shard.records for shard in shards], chosen)
     listed = joined([shard.listed for shard in shards]).take(chosen)
-    variants = pd.concat([shard.variants for shard in shards])
-    variants = variants[~variants.index.duplicated()].loc[np.unique(listed.members)]
     highest = peaks.joined([shard.peaks for shard in shards], first.about.sampled)
-    about = first.about._replace(shard=(1, 1)).fitted_to(highest, records)
-    return Result(listed, variants, records, highest, about, list(first.log))
+    about = first.about._replace(shard=(1, 1), paths=None).fitted_to(highest, records)
+    return trimmed(Result(listed, variants, records, highest, about, list(first.log), genes=first.genes))

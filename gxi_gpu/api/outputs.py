@@ -131,11 +131,11 @@ def _writer(content: Content) -> Writer:
     return content
 
 
-def input_paths(genotypes: Any, options: Options) -> list[Path]:
+def input_paths(genotypes: Any, *options: Options) -> list[Path]:
     """The files that a command reads, and so must never write."""
     main = genotype_paths(genotypes)
     beside = [path.with_suffix(suffix) for path in main for suffix in (".bim", ".fam")]
-    return [*main, *beside, *options.files().values()]
+    return [*main, *beside, *(path for own in options for path in own.files().values())]
 
 
 @contextlib.contextmanager
@@ -150,7 +150,7 @@ def outputs(
     if output.out is None:
         yield contents
         return
-    inputs = input_paths(genotypes, options)
+    inputs = input_paths(genotypes, options, output)
     with Claim(output.out, suffixes, output.force, inputs) as claim, journal(options) as lines:
         yield contents
 

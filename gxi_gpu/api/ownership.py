@@ -16,6 +16,7 @@ _BEGINNINGS = {
     ".pairs.tsv": rb"SNP1\tCHR1\tPOS1\tALLELES1\tSNP2\t.*\tSTAT\tP_FWER\tKWII\t",
     ".loci.tsv": rb"LOCUS\tRANK\tSIZE\tSIGNIFICANT\t",
     ".strong.tsv": rb"SNP1\tSNP2\tSCALE\tP_ADJUSTED",
+    ".replication.tsv": rb"SNP1\tSNP2\t.*\tP_REPLICATION\tP_META\t",
     ".mdr.tsv": rb"ORDER\tSNP1\t.*\tTESTING\tCVC\t",
     ".rpm.tsv": rb"SNP1\t.*\tN_GROUPS\tGROUPS",
     ".ambience.tsv": rb"ORDER\tSNP1\t.*\tKEPT",

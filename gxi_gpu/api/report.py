@@ -7,10 +7,12 @@ from gxi_gpu.api.outputs import Claim, exists_error, log_written
 from gxi_gpu.api.public import public
 from gxi_gpu.api.result import Result, load_result
 from gxi_gpu.errors import InputError
+from gxi_gpu.formats.genes import read_genes
 from gxi_gpu.io.files import PathLike
 from gxi_gpu.options import ReportOptions, split_names
 from gxi_gpu.plot.style import as_bytes
 from gxi_gpu.report.page import page_figures, render_page
+from gxi_gpu.results.genes import with_genes
 
 FORMATS = ("pdf", "svg", "png")
 
@@ -25,8 +27,8 @@ def write_report(result: Result | PathLike, *, options: ReportOptions) -> list[P
     Examples
     --------
     >>> study = gxi.simulate(model="ritchie2", out="study")
-    >>> [path.name for path in gxi.write_report(gxi.scan("study"), out="run", format="svg")]
-    ['run.html', 'run.null.svg', 'run.map.svg', 'run.kwii.svg', 'run.cells.svg']
+    >>> [path.name for path in gxi.write_report(gxi.scan("study"), out="run", format="svg")][:3]
+    ['run.html', 'run.effects.svg', 'run.null.svg']
     """
     out, loci = options.out, options.loci
     formats = [name.lower() for name in split_names(options.format) if name.lower() != "none"]
@@ -40,6 +42,7 @@ def write_report(result: Result | PathLike, *, options: ReportOptions) -> list[P
     if result.is_shard:
         raise InputError(f"{result.verdict} Report on the merged result.")
 
+    result = with_genes(result, read_genes(options.genes))
     figures = page_figures(result, loci)
     names = [*figures, "cells"] if figures else []
     suffixes = [".html", *(f".{name}.{kind}" for name in names for kind in formats)]

@@ -1,42 +1,57 @@
 """A scan's result as users hold it."""
 
+import dataclasses
 from functools import cached_property
 from pathlib import Path
 from typing import Self
 
+import numpy as np
 import pandas as pd
 
 from gxi_gpu.api.destination import Destination
 from gxi_gpu.api.public import public
+from gxi_gpu.api.reopening import Inputs
 from gxi_gpu.engine.describe import describe
 from gxi_gpu.engine.job import Job
 from gxi_gpu.engine.passes import State
 from gxi_gpu.io.files import PathLike
 from gxi_gpu.results.about import about
-from gxi_gpu.results.columns import loci_table, pairs_table, strong_table
+from gxi_gpu.results.columns import cells_table, loci_table, pairs_table, strong_table
 from gxi_gpu.results.data import ResultData
 from gxi_gpu.results.file import read_result
+from gxi_gpu.results.finishing import FEWEST_PROFILED, trimmed, with_signals
 
 
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Result(ResultData):
-    """What a scan found: see `pairs`, `loci`, `strong`, `verdict`, `threshold` and `null_maxima`."""
+    """What a scan found: see `loci`, `pairs`, `cells`, `strong`, `verdict`, `threshold` and `null_maxima`."""
+
+    inputs: Inputs | None = None  # of a shard that this process scanned, so that it can be merged
 
     @classmethod
     def of(cls, job: Job, state: State, shard: tuple[int, int], log: list[str]) -> Self:
-        listed, variants = describe(job, state.ranking)
-        return cls(
-            listed,
-            variants,
-            state.records,
-            state.peaks,
+        described, told = (
+            describe(job, state.ranking),
             about(job, shard).fitted_to(state.peaks, state.records),
-            log,
+        )
+        result = cls(*described, state.records, state.peaks, told, log)
+        return (
+            result
+            if result.is_shard
+            else with_signals(trimmed(result), job.study, job.model, job.budget.threads)
         )
 
     @cached_property
     def loci(self) -> pd.DataFrame:
-        """The table of `PREFIX.loci.tsv`: the listed pairs, grouped by distance and LD."""
+        """The table of `PREFIX.loci.tsv`: a row for each independent signal, and then other locus pairs."""
         return loci_table(self)
+
+    @cached_property
+    def cells(self) -> pd.DataFrame:
+        """Each cell's mean or odds ratio with its 95% interval, for the best locus pairs."""
+        return cells_table(
+            self, np.arange(len(self.grouping.leads))[: max(self.n_significant, FEWEST_PROFILED)]
+        )
 
     @cached_property
     def pairs(self) -> pd.DataFrame:

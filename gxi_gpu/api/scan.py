@@ -1,19 +1,23 @@
 """`gxi.scan`: from genotypes to a result."""
 
 import contextlib
+import dataclasses
 import time
 
 from gxi_gpu.api.destination import Destination
 from gxi_gpu.api.outputs import input_paths, log_written
 from gxi_gpu.api.public import GenotypeSource, public
+from gxi_gpu.api.reopening import Inputs
 from gxi_gpu.api.result import Result, load_result
 from gxi_gpu.engine.estimate import full_permutation_seconds
 from gxi_gpu.engine.job import prepare
 from gxi_gpu.engine.monitor import Progress
 from gxi_gpu.engine.resources import MIB, peak_memory
 from gxi_gpu.engine.scanning import search_shard
+from gxi_gpu.formats.genes import read_genes
 from gxi_gpu.io import log
 from gxi_gpu.options import FULL_PERMUTATIONS, ScanOptions, ScanOutput, Spreading
+from gxi_gpu.results.genes import on_chromosomes, with_genes
 
 
 @public
@@ -42,12 +46,15 @@ def scan(
     with contextlib.ExitStack() as stack:
         lines, started, destination = stack.enter_context(log.journal(options)), time.perf_counter(), None
         if output.out is not None:
-            inputs, resumes = input_paths(genotypes, options), spreading.scheduler is None
+            inputs, resumes = input_paths(genotypes, options, output), spreading.scheduler is None
             destination = stack.enter_context(
                 Destination(output.out, output.force, inputs, resumes, spreading.part[1] > 1)
             )
+        genes = read_genes(output.genes)
         if spreading.scheduler is None:
             job, checkpoint = prepare(genotypes, options), destination.checkpoint if destination else None
+            if genes is not None:  # now, so that the wrong assembly costs no scan
+                on_chromosomes(genes, job.study.variants["chrom"].dropna().unique(), options.autosome_num)
             if destination and destination.finished_shard(job.identity, spreading.part):
                 log.info(f"{destination.path('.h5')} is this shard, already complete.")
                 return load_result(destination.path(".h5"))
@@ -57,7 +64,12 @@ def scan(
 
             running = search_on_cluster(genotypes, options, spreading.scheduler, destination, progress)
             job, state = stack.enter_context(running)
-        result = Result.of(job, state, spreading.part, lines)
+        result = with_genes(Result.of(job, state, spreading.part, lines), genes)
+        if result.is_shard:
+            given = Inputs.of(genotypes, options)
+            result = dataclasses.replace(
+                result, about=result.about._replace(paths=given.paths()), inputs=given
+            )
         if result.borderline.any():
             cost = log.duration(full_permutation_seconds(job))
             log.info(f"The scan with --permutations {FULL_PERMUTATIONS} would take about {cost} here.")

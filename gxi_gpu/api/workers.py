@@ -105,8 +105,10 @@ def _local_workers(options: RunOptions) -> Iterator[tuple[Any, dict[str, Any]]]:
     }
     quiet = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     with contextlib.ExitStack() as stack:
+        # The cluster's own silence ends before its event loop does, and that logs each closed connection.
+        stack.enter_context(distributed.utils.silence_logging_cmgr(logging.CRITICAL))
         cluster = distributed.LocalCluster(
-            n_workers=0, host="127.0.0.1", scheduler_kwargs=quiet, silence_logs=logging.CRITICAL
+            n_workers=0, host="127.0.0.1", scheduler_kwargs=quiet, silence_logs=False
         )
         client = stack.enter_context(distributed.Client(stack.enter_context(cluster), set_as_default=False))
         folder = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))

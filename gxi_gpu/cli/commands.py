@@ -1,6 +1,5 @@
 """The commands. Each parses and prints; a function of the API does the work, and is imported only then."""
 
-import logging
 import platform
 from typing import Annotated, Any
 
@@ -11,7 +10,7 @@ from gxi_gpu.cli.flags import GENOTYPES, Genotypes, app, command
 from gxi_gpu.cli.terminal import SHOWN_ROWS, progress_bar, show_result, show_table
 from gxi_gpu.errors import InputError, Stopped
 from gxi_gpu.io.log import counted, duration
-from gxi_gpu.methods.options import AmbienceOptions, MdrOptions, PairOptions, RpmOptions
+from gxi_gpu.methods.options import AmbienceOptions, MdrOptions, PairOptions, ReplicateOptions, RpmOptions
 from gxi_gpu.options import (
     ImportOptions,
     Options,
@@ -37,7 +36,7 @@ def scan(
 ) -> None:
     """Rank every pair, with family-wise p-values."""
     if dry_run:
-        used = flags.keys() - {"out", "force", "no_report", "scheduler"}
+        used = flags.keys() - {"out", "force", "no_report", "genes", "scheduler"}
         found = gxi.dry_run(genotypes or None, **{name: flags[name] for name in used})
         print(
             f"Pairs: {found.pairs:,}\nTrait: {found.trait}\n"
@@ -49,9 +48,6 @@ def scan(
         raise InputError("--dimensions only plans a study. Give --dry-run with it.")
     if not genotypes:
         raise InputError("Say which genotypes to scan, as in gxi scan study --out run.")
-    if flags["scheduler"] == "local":
-        # Dask's own silence covers neither its shutdown nor Tornado and asyncio. Real failures are raised.
-        logging.disable()
     with progress_bar(quiet) as progress:
         try:
             result = gxi.scan(genotypes, progress=progress, **_with_out(flags))
@@ -101,6 +97,20 @@ def report(
 ) -> None:
     """Write the HTML report and the figures again, beside the result or at --out."""
     gxi.write_report(result, **flags)
+
+
+@command("replicate", Output, ReplicateOptions)
+def replicate(
+    result: Annotated[str, typer.Argument(metavar="RESULT.h5", help="The discovery: a scan's result.")],
+    genotypes: Genotypes,
+    quiet: bool,
+    **flags: Any,
+) -> None:
+    """Test a result's significant signals in another cohort."""
+    table = gxi.replicate(result, genotypes, **_with_out(flags)).table
+    if not quiet:
+        shown = r"^(SNP\d|BETA_DISCOVERY|BETA_REPLICATION|P_REPLICATION|P_META|STATUS|NOTE)$"
+        show_table(table.filter(regex=shown).head(SHOWN_ROWS), digits=3)
 
 
 @command("simulate", Output, SimulateOptions)

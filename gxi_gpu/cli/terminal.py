@@ -36,10 +36,11 @@ def show_result(result: Any) -> None:
         # The lead of each locus pair, or else one signal could fill every row.
         best = loci_table(result, slice(SHOWN_ROWS)).dropna(axis="columns", how="all")
         show_table(
-            best.filter(regex=r"^(SIZE|SNP\d|CHR\d|STAT|P_FWER|P_FWER_SE|LRT_NEG_LOG10_P|FLAGS)$"), digits=4
+            best.filter(regex=r"^(SIZE|SNP\d|CHR\d|GENE\d|STAT|P_FWER|P_FWER_SE|BETA|SE|EXPLAINED|FLAGS)$"),
+            digits=4,
         )
         size = (
-            f"SIZE: The listed {result.options.noun}s that share this signal through LD; the best is shown."
+            f"SIZE: The listed {result.options.noun}s that repeat this one, as through LD; the best is shown."
         )
         raised = set(",".join(best["FLAGS"]).split(","))
         notes = [size] * int(best["SIZE"].max() > 1) + [

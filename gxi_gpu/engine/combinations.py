@@ -10,10 +10,13 @@ from gxi_gpu.backends.choice import host_counter
 from gxi_gpu.backends.protocol import Block, Response, Tile
 from gxi_gpu.native.bits import Array
 from gxi_gpu.native.tables import Tables
+from gxi_gpu.options import StatisticOptions
+from gxi_gpu.stats import make_plan, score
 from gxi_gpu.study import Study
 
 _CELLS_AT_ONCE = 1 << 19
 _WORDS_AT_ONCE = 1 << 21
+_SCORED_AT_ONCE = 2048
 
 
 def combination_block(study: Study, members: Array) -> Block:
@@ -29,6 +32,15 @@ def combination_tile(study: Study, members: Array) -> Tile:
 def count(tile: Tile, response: Response) -> Tables:
     """Each combination's table under each column of the response, the column varying fastest."""
     return host_counter().count(tile, response, every_table(tile, response.n_columns))
+
+
+def statistics(study: Study, members: Array, response: Response, options: StatisticOptions) -> Array:
+    """Of any number of combinations, under a response of one column."""
+    plan = make_plan(options, members.shape[1], response.binary, response.weighted)
+    parts = in_parts(members, min(rows_at_once(plan.order, response), _SCORED_AT_ONCE))
+    return np.concatenate(
+        [[], *(score(count(combination_tile(study, some), response), plan) for some in parts)]
+    )
 
 
 def rows_at_once(order: int, response: Response) -> int:

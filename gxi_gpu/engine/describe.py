@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gxi_gpu.engine.combinations import combination_tile, count, in_parts
+from gxi_gpu.engine.effects import product_effects
 from gxi_gpu.engine.job import Job
 from gxi_gpu.engine.linkage import ld_spans
 from gxi_gpu.engine.maxt import Ranking
@@ -15,7 +16,7 @@ from gxi_gpu.engine.own_p import own_p_values
 from gxi_gpu.engine.resources import listed_rows, lone_matrix_thread
 from gxi_gpu.io import log
 from gxi_gpu.native.bits import Array
-from gxi_gpu.null_model import NullModel, refit_interaction, refit_product
+from gxi_gpu.null_model import NullModel, refit_interaction
 from gxi_gpu.null_model.kinds import Cells
 from gxi_gpu.options import StatisticOptions
 from gxi_gpu.stats import details, make_plan, score
@@ -35,6 +36,7 @@ class Listed(NamedTuple):
     kwii: Array
     lrt: Array
     lrt_df: Array
+    excess: Array | None = None
     effect: Array | None = None
     error: Array | None = None
     p_perm: Array | None = None
@@ -60,13 +62,18 @@ def describe(job: Job, ranking: Ranking) -> tuple[Listed, pd.DataFrame]:
         listed = listed._replace(
             p_perm=own_p_values(study, model, job.plan, members, most, options.seed, threads)
         )
+    variants = describe_variants(study, model, members)
+    return listed, variants.assign(bin=job.quota.bins[variants.index])
+
+
+def describe_variants(study: Study, model: NullModel, members: Array) -> pd.DataFrame:
     rows = np.unique(members)
     variants = study.variants.iloc[rows][list(VARIANT_TYPES)].astype(VARIANT_TYPES).set_axis(rows)
     in_model = {
         "main_effect": model.fitted.main_effects[rows],
         "conditioned": np.isin(rows, model.fitted.conditioned),
     }
-    return listed, variants.assign(**in_model, **ld_spans(study, rows))
+    return variants.assign(**in_model, **ld_spans(study, rows))
 
 
 def describe_pairs(
@@ -78,9 +85,9 @@ def describe_pairs(
         make_plan(settings, order, scanned.binary, scanned.weighted)
         for settings in (options, dataclasses.replace(options, stat="mbmdr"))
     )
-    kwii, boost, logistic = (
+    kwii, boost = (
         make_plan(StatisticOptions(stat=stat, no_cap=stat == "kwii"), order, plain.binary)
-        for stat in ("kwii", "boost", "logistic")
+        for stat in ("kwii", "boost")
     )
 
     def from_tables(some: Array) -> Listed:
@@ -91,18 +98,15 @@ def describe_pairs(
         cells = model.trait.cells(tables, adjusted)
         in_bits = score(tables, kwii) / (2 * np.log(2) * np.maximum(cells.counts.sum(axis=1), 1))
         lrt = np.where(model.trait.fits_exactly(tables) & (test.df > 0), np.nan, test.stat)
-        listed = Listed(some, found.stat, cells, labels, found.capped, in_bits, lrt, test.df)
-        if effects:
-            product, unit = details(tables, logistic), model.trait.effect_unit(tables)
-            listed = listed._replace(effect=product.effect * unit, error=product.error * unit)
-        return listed
+        return Listed(some, found.stat, cells, labels, found.excess > 0, in_bits, lrt, test.df, found.excess)
 
-    if not len(members):  # the columns must still have their types
-        return from_tables(np.arange(order)[None]).take(slice(0))
-    listed = joined([from_tables(some) for some in in_parts(members, listed_rows(study.n_samples))])
+    # With no pair, the columns must still have their types.
+    parts = in_parts(members, listed_rows(study.n_samples)) or [np.arange(order)[None]]
+    listed = joined(list(map(from_tables, parts))).take(slice(len(members)))
     if model.summary.terms:
         with lone_matrix_thread():
             listed.lrt[:], listed.lrt_df[:] = refit_interaction(study, model, members, threads)
-            if effects:
-                listed.effect[:], listed.error[:] = refit_product(study, model, members, threads)
+    if effects:
+        effect, error = product_effects(study, model, members, listed.cells.counts, threads)
+        listed = listed._replace(effect=effect, error=error)
     return listed

@@ -60,7 +60,7 @@ def guess(search: Search, response: Response, schedule: Schedule) -> Estimate:
     counting = a_table * _CALL_SECONDS / search.counters[0].tables_per_call
     scoring = (_SCORING_SECONDS + _RECOUNT_SECONDS * thousands) * (plan.order - 1) ** 2
     # Thresholds start low, so some hundred tables are scored for each one that is kept.
-    n_scored = (size, size) if plan.order == 3 or not plan.bounded else (100 * schedule.top, 200)
+    n_scored = (size, size) if plan.order == 3 or not plan.bounded else (100 * schedule.quota.top, 200)
     reading = search.pairs.n_variants * thousands * _READING_SECONDS
     observed = size * counting * (16 if response.weighted else 3) + min(size, n_scored[0]) * scoring + reading
     n_counted = schedule.permutations and max(schedule.permutations, _FEWEST_COUNTED)
@@ -71,7 +71,7 @@ def guess(search: Search, response: Response, schedule: Schedule) -> Estimate:
 
 def measure(job: Job, search: Search, span: range, work: Work) -> Estimate:
     options = work.options
-    top = TopKeeper(min(options.top, 1000), Ranking.empty())
+    top = TopKeeper(job.quota._replace(top=min(options.top, 1000)), Ranking.empty())
     more_kept = options.top / min(options.top, 1000)
     # Not job.response: a backend keeps what it derives from a response for as long as that lives.
     observed = _pass_seconds(search, job.model.observed(), top, span, work.pairs, more_kept)

@@ -13,7 +13,7 @@ from gxi_gpu.io import log
 from gxi_gpu.native.bits import Array
 from gxi_gpu.stats import score
 from gxi_gpu.study import Study
-from gxi_gpu.study.ld import r_squared_with
+from gxi_gpu.study.ld import correlations
 
 _FEWEST, _MOST = 1024, 8192  # pairs
 _OF_THE_SCAN = 2**-14  # of its tables
@@ -21,7 +21,6 @@ _PERMUTATIONS = 8
 _MOST_CALLS = 1 << 25  # pairs × samples, beyond the fewest pairs
 _SHARES = 1 - 0.5 ** np.arange(1, 6.1, 0.25)  # the quantiles, from the median to the top 1.6%
 _MOST_SIGNALS = 5
-_LINKED_CHI_SQUARE = 16
 _TOLERATED = 1.05
 _ERRORS = 4.0  # Student's t, with a one-sided p of 0.0026
 
@@ -91,7 +90,6 @@ def _without_signals(study: Study, members: Array, stats: Array) -> Array:
         rows, places = np.unique(members, return_inverse=True)
         echoes = np.ones(len(members), bool)
         for lead in members[stats[:, 0].argmax()]:
-            r2, sizes = r_squared_with(study, lead, rows)
-            echoes &= ((r2 * sizes >= _LINKED_CHI_SQUARE) | (rows == lead))[places].any(axis=1)
+            echoes &= correlations(study, lead, rows)[places].any(axis=1)
         members, stats = members[~echoes], stats[~echoes]
     return stats

@@ -11,6 +11,7 @@ from gxi_gpu.backends.choice import choose_backend
 from gxi_gpu.backends.protocol import Backend, Response
 from gxi_gpu.engine.pairs import Pairs, choose_pairs
 from gxi_gpu.engine.passes import Schedule
+from gxi_gpu.engine.quota import Quota
 from gxi_gpu.engine.resources import (
     MIB,
     Budget,
@@ -31,6 +32,7 @@ from gxi_gpu.null_model.model import Fitted
 from gxi_gpu.options import ScanOptions, StatisticOptions
 from gxi_gpu.stats import Plan, make_plan
 from gxi_gpu.study import Study, load_study
+from gxi_gpu.study.alleles import counting_as_listed
 from gxi_gpu.version import __version__
 
 
@@ -63,6 +65,10 @@ class Job:
             return None
         return draw_sample(self.study, self.pairs, self.response.binary, self.options.seed)
 
+    @cached_property
+    def quota(self) -> Quota:
+        return Quota.of(self.study, self.pairs, self.options.top)
+
     def search(self) -> Search:
         counters, n_variants, room = self.backend.counters, self.study.n_variants, self.budget.blocks
         rows, side = block_rows(self.study.n_samples), blocks_a_side(self.study.n_samples)
@@ -76,7 +82,7 @@ class Job:
         options, grids = self.options, (self.pairs.grid, (self.sample or self.pairs).grid)
         span, permuted = (range(0) if self.model.summary.nothing_to_test else g.shard(*shard) for g in grids)
         batches = options.n_permutations, options.seed, self.budget.batch
-        return Schedule(span, options.top, *batches, self.sample, permuted)
+        return Schedule(span, self.quota, *batches, self.sample, permuted)
 
     @cached_property
     def identity(self) -> str:
@@ -104,6 +110,7 @@ def prepare(genotypes: Any, options: ScanOptions, fitted: Fitted | None = None) 
     backend = choose_backend(options.backend, have.threads, options.gpus, have.spare // 4)
     study = load_study(genotypes, options, memory=have.spare)
     pairs = choose_pairs(study, options, block_rows(study.n_samples))
+    study = counting_as_listed(study, pairs.alleles)
     top, plain = min(options.top, pairs.n_tested), trait_of(study).observed()
     permutations = settled(options, pairs.n_tested, study.n_samples, plain.binary)
     options = dataclasses.replace(options, permutations=permutations)

@@ -12,6 +12,7 @@ from gxi_gpu.backends.protocol import Tile
 from gxi_gpu.engine import maxt, peaks
 from gxi_gpu.engine.maxt import Ranking, Records
 from gxi_gpu.engine.pairs import Pairs
+from gxi_gpu.engine.quota import Quota
 from gxi_gpu.engine.sample import Sample
 from gxi_gpu.native.bits import Array
 
@@ -30,27 +31,24 @@ class Keeper:
 
 
 class TopKeeper(Keeper):
-    """Pass 1: the best pairs."""
+    """Pass 1: the listed pairs."""
 
-    def __init__(self, top: int, so_far: Ranking) -> None:
-        self._top, self._parts, self._n_waiting = top, [so_far], 0
+    def __init__(self, quota: Quota, so_far: Ranking) -> None:
+        self._quota, self._parts, self._n_waiting = quota, [so_far], 0
         self._lock = threading.Lock()
-        self.least = np.full(1, -np.inf)
         self.ranking()
 
     def add(self, keys: Array, columns: Array, stats: Array) -> None:
         with self._lock:
             self._parts.append(Ranking(stats, keys))
             self._n_waiting += len(keys)
-        if self._n_waiting > self._top // 3:
+        if self._n_waiting > self._quota.top // 3:
             self.ranking()
 
     def ranking(self) -> Ranking:
         with self._lock:
-            best, _ = maxt.best_of(self._parts, self._top)
-            self._parts, self._n_waiting = [best], 0
-            if len(best.stat) == self._top:
-                self.least = best.stat[-1:]
+            best, _ = self._quota.choose(self._parts)
+            self._parts, self._n_waiting, self.least = [best], 0, np.full(1, self._quota.least(best))
             return best
 
 

@@ -12,7 +12,7 @@ import pandas as pd
 from gxi_gpu.engine.resources import block_rows
 from gxi_gpu.native.bits import Array, Planes
 from gxi_gpu.study import Study
-from gxi_gpu.study.ld import r_squared
+from gxi_gpu.study.ld import CORRELATED_CHI_SQUARE, r_squared
 
 LINKED_R_SQUARED = 0.1
 MOST_BASES = 20_000_000
@@ -20,7 +20,6 @@ MOST_VARIANTS = 512
 
 _STEP = 32
 _DENSE_BASES = 250_000  # among dense variants, a whole step can fall between two that are linked
-_LEAST_CHI_SQUARE = 16  # in a few dozen samples, chance alone reaches the r²
 
 
 def is_placed(variants: pd.DataFrame) -> Array:
@@ -28,6 +27,11 @@ def is_placed(variants: pd.DataFrame) -> Array:
     return ((variants["chrom"].astype("string") != "0") & (variants["pos"] > 0)).to_numpy(
         bool, na_value=False
     )
+
+
+def is_linked(r2: Array, sizes: Array) -> Array:
+    """In a few dozen samples, chance alone would reach the r²."""
+    return (r2 >= LINKED_R_SQUARED) & (sizes * r2 >= CORRELATED_CHI_SQUARE)
 
 
 def genome_order(study: Study) -> tuple[Array, Array, Array]:
@@ -99,6 +103,5 @@ def _linked(anchors: Array, others: Array, read: Callable[[Array], Planes], n_sa
     starts = np.flatnonzero(np.diff(needed // block_rows(n_samples), prepend=-1))
     for start, stop in itertools.pairwise([*starts, len(anchors)]):
         where, ranks = pd.factorize(np.column_stack([anchors[start:stop], others[start:stop]]).ravel())
-        r2, sizes = r_squared(read(ranks), where.reshape(stop - start, -1), n_samples)
-        linked[start:stop] = (r2 >= LINKED_R_SQUARED) & (sizes * r2 >= _LEAST_CHI_SQUARE)
+        linked[start:stop] = is_linked(*r_squared(read(ranks), where.reshape(stop - start, -1), n_samples))
     return linked

@@ -61,11 +61,11 @@ def joined(parts: Sequence[Records]) -> Records:
     return Records(permutation, rank, value).take(order[is_record])
 
 
-def merged(
-    rankings: Sequence[Ranking], records: Sequence[Records], top: int
-) -> tuple[Ranking, Records, Array]:
-    """Join shards, with the places that `best_of` gives. Exact, as each lists its share of the joint list."""
-    ranking, chosen = best_of(rankings, top)
+def merged(rankings: Sequence[Ranking], records: Sequence[Records], chosen: Array) -> Records:
+    """The records of a list that is `chosen` from these, laid end to end.
+
+    Exact for shards, as each lists its share of the joint list.
+    """
     sizes = [len(part.stat) for part in rankings]
     new_rank = np.full(sum(sizes), len(chosen))
     new_rank[chosen] = np.arange(len(chosen))
@@ -73,7 +73,7 @@ def merged(
         part._replace(rank=np.append(ranks, len(chosen))[part.rank])
         for part, ranks in zip(records, np.split(new_rank, np.cumsum(sizes)[:-1]), strict=True)
     ]
-    return ranking, joined(reranked), chosen
+    return joined(reranked)
 
 
 def floors(records: Records, permutation: Array, rank: Array, n_listed: int) -> Array:

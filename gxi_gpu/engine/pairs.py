@@ -32,6 +32,7 @@ class Pairs:
     fingerprint: str
     draw: Callable[[Array], Array]  # (4, count) of large random numbers → as many rows of variants
     groups: Sequence[tuple[Array, Array]]  # sets of variants that meet; none for triples and listed pairs
+    alleles: dict[str, str]  # those that --pairs names, by the variant
 
     def sample(self, count: int) -> Array:
         """Up to this many of the tested ones, at random, and always the same."""
@@ -63,11 +64,13 @@ def choose_pairs(study: Study, options: ScanOptions, block_rows: int) -> Pairs:
     chosen: Sequence[Array] = ()
     groups: list[tuple[Array, Array]] = []
     regions: list[Region] = []
+    alleles: dict[str, str] = {}
     n_blocks, draw = 0, lambda numbers: numbers[:3].T % study.n_variants
     if options.order == 3:
         regions, n_tested = _triples(study.n_variants, listed_at_once, places, distance)
     elif options.pairs is not None:
-        chosen = [listed := _listed_pairs(study, options)]
+        named, alleles = read_pair_list(options.pairs)
+        chosen = [listed := _listed_pairs(study, named)]
         draw = functools.partial(_drawn_from_list, listed)
         regions = [ListRegion(some) for some in in_parts(listed, listed_at_once)]
         n_tested = len(listed) if places is None else int((np.ptp(places[listed], axis=1) >= distance).sum())
@@ -90,9 +93,8 @@ def choose_pairs(study: Study, options: ScanOptions, block_rows: int) -> Pairs:
     for array in (*chosen, *([] if places is None else [places])):
         digest.update(array.astype(np.int64).tobytes())
     grid = Grid(regions, n_blocks or len(regions))
-    return Pairs(
-        options.order, study.n_variants, grid, n_tested, places, distance, digest.hexdigest(), draw, groups
-    )
+    how = digest.hexdigest(), draw, groups, alleles
+    return Pairs(options.order, study.n_variants, grid, n_tested, places, distance, *how)
 
 
 def _drawn_from_list(listed: Array, numbers: Array) -> Array:
@@ -144,8 +146,8 @@ def _named_set(study: Study, source: object, flag: str) -> Array:
     return np.unique(rows[rows >= 0])
 
 
-def _listed_pairs(study: Study, options: ScanOptions) -> Array:
-    names = [name for pair in read_pair_list(options.pairs) for name in pair]
+def _listed_pairs(study: Study, named: list[tuple[str, str]]) -> Array:
+    names = [name for pair in named for name in pair]
     rows = study.find(names).reshape(-1, 2)
     present = (rows >= 0).all(axis=1)
     if not present.any():

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from gxi_gpu.engine import maxt, peaks
 from gxi_gpu.engine.maxt import Ranking, Records
+from gxi_gpu.engine.quota import Quota
 from gxi_gpu.engine.sample import Sample
 
 OBSERVED = range(-1, 0)  # pass 1, as if it were the permutation before the first
@@ -20,16 +21,17 @@ class State(NamedTuple):
     peaks: Ranking  # of a sample's tiles
 
 
-def merged(states: Sequence[State], top: int, sample: Sample | None) -> State:
+def merged(states: Sequence[State], quota: Quota, sample: Sample | None) -> State:
     """The finished shards of a scan, as one."""
-    ranking, records, _ = maxt.merged([s.ranking for s in states], [s.records for s in states], top)
+    ranking, chosen = quota.choose(rankings := [s.ranking for s in states])
+    records = maxt.merged(rankings, [s.records for s in states], chosen)
     highest = peaks.joined([s.peaks for s in states], sample.share if sample else 1)
     return states[0]._replace(ranking=ranking, records=records, peaks=highest)
 
 
 class Schedule(NamedTuple):
     span: range
-    top: int
+    quota: Quota
     permutations: int
     seed: int
     batch_size: int

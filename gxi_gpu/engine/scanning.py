@@ -78,7 +78,7 @@ def _run_passes(
     while batch:
         keeper: Keeper
         if batch == OBSERVED:
-            keeper, response = TopKeeper(schedule.top, ranking), model.observed()
+            keeper, response = TopKeeper(schedule.quota, ranking), model.observed()
             among, span, stop = search, schedule.span, schedule.span.stop
         else:
             keeper, response = RecordKeeper(ranking, batch, in_hand), model.permuted(schedule.seed, batch)

@@ -69,7 +69,7 @@ def _starting_pairs(study: Study, options: AmbienceOptions) -> list[Members]:
     if options.start is None:
         return []
     require_variants(study, 2)
-    pairs = read_pair_list(getattr(options.start, "pairs", options.start))[: options.theta]
+    pairs = read_pair_list(getattr(options.start, "pairs", options.start)).pairs[: options.theta]
     rows = study.locate([name for pair in pairs for name in pair], "--start").reshape(-1, 2)
     return [tuple(sorted(pair)) for pair in rows.tolist() if pair[0] != pair[1]]
 

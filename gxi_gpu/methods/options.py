@@ -71,5 +71,11 @@ class AmbienceOptions(_MethodOptions):
             raise InputError("--start gives pairs, so --tau must be at least 2.")
 
 
+class ReplicateOptions(RunOptions, ModelOptions):
+    loci: int | None = option(
+        None, "Try this many of the best rows (default: the significant ones).", "Pairs", between=(1, 10_000)
+    )
+
+
 class PairOptions(StatisticOptions, ModelOptions, _MethodOptions):
     permutations: int = permutations_option(100_000, "Permutations, at most; 0 for none.")

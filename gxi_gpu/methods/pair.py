@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from gxi_gpu.engine import combinations as cells
-from gxi_gpu.engine.describe import describe_pairs
 from gxi_gpu.engine.own_p import own_p_values
 from gxi_gpu.engine.resources import resources
 from gxi_gpu.errors import InputError
@@ -21,6 +20,9 @@ from gxi_gpu.null_model import NullModel, fit_null_model
 from gxi_gpu.null_model.trait import RegressedTrait
 from gxi_gpu.options import flag, split_names
 from gxi_gpu.registry import STATISTICS
+from gxi_gpu.results.columns import loci_table
+from gxi_gpu.results.data import ResultData
+from gxi_gpu.results.finishing import result_of_pairs, with_signals
 from gxi_gpu.stats import details, make_plan
 from gxi_gpu.stats.entropy import subsets
 from gxi_gpu.stats.mbmdr import LETTERS
@@ -37,6 +39,7 @@ class Combination:
     spectrum: pd.DataFrame  # KWII and PAI of every subset, in bits
     stat: str  # the statistic that was permuted
     p: float  # its own permutation p-value; NaN with no permutations
+    result: ResultData | None  # what `gxi.plot` draws; None for over three variants, or over two classes
 
     @property
     def verdict(self) -> str:
@@ -51,7 +54,7 @@ class Combination:
 def examine(study: Study, names: list[str], options: PairOptions) -> Combination:
     members, trait = study.locate(names, "gxi pair")[None], PlainTrait(study, options.seed)
     have = resources(options)
-    tile, p = cells.combination_tile(study, members), np.nan
+    tile, p, result = cells.combination_tile(study, members), np.nan, None
     information = trait.information(tile)
     tables, regressed = cells.count(tile, trait.observed), isinstance(trait.trait, RegressedTrait)
     genotypes = {f"G{number}": copies for number, copies in enumerate(cell_genotypes(len(names)), 1)}
@@ -72,7 +75,11 @@ def examine(study: Study, names: list[str], options: PairOptions) -> Combination
                     f"The null model holds {pair.snp1} × {pair.snp2} as a haplotype effect, as they are in "
                     "LD with one signal. Nothing is left to test; --condition none tests them anyway."
                 )
-        statistics, table["HLO"] = _statistics(study, model, members, options)
+        result = with_signals(result_of_pairs(study, model, options, members, 1), study, model, 1)
+        statistics, table["HLO"] = (
+            _statistics(study, model, result, options),
+            LETTERS[result.listed.labels[0]],
+        )
         if options.permutations and not model.summary.nothing_to_test:
             plan = make_plan(options, len(names), (response := model.observed()).binary, response.weighted)
             p = own_p_values(study, model, plan, members, options.permutations, options.seed)[0]
@@ -83,7 +90,7 @@ def examine(study: Study, names: list[str], options: PairOptions) -> Combination
     spectrum["KWII"] = [information.in_bits(information.kwii(part))[0] for part in parts]
     spectrum["PAI"] = [information.in_bits(information.pai(part))[0] for part in parts]
     variants = study.variants.iloc[members[0]][["id", "chrom", "pos", "alleles"]].reset_index(drop=True)
-    return Combination(variants, table, statistics, spectrum, stat, float(p))
+    return Combination(variants, table, statistics, spectrum, stat, float(p), result)
 
 
 def _information_only(study: Study, options: PairOptions, case: str) -> str:
@@ -103,21 +110,20 @@ def _information_only(study: Study, options: PairOptions, case: str) -> str:
     return "pai" if options.stat == "pai" else "kwii"
 
 
-def _statistics(
-    study: Study, model: NullModel, members: Array, options: PairOptions
-) -> tuple[pd.DataFrame, Array]:
-    """Each statistic as a scan ranks by it, then the two regression tests; and MB-MDR's labels."""
-    response, rows = model.observed(), []
+def _statistics(study: Study, model: NullModel, result: ResultData, options: PairOptions) -> pd.DataFrame:
+    """Each statistic as a scan ranks by it, and then the regression tests."""
+    response, members, rows = model.observed(), result.listed.members, []
     tables = cells.count(cells.combination_tile(study, members), response)
     for stat in STATISTICS:
         settings = dataclasses.replace(options, stat=stat)
         found = details(tables, make_plan(settings, members.shape[1], response.binary, response.weighted))
-        rows.append({"STATISTIC": stat, "STAT": found.stat[0], "CAPPED": int(found.capped[0])})
-    listed = describe_pairs(study, model, options, members, effects=True, threads=1)
-    effect, error = np.asarray(listed.effect), np.asarray(listed.error)
-    product = "product", (effect / error) ** 2, np.ones(1), model.trait.effect_columns(effect, error)
-    for name, value, degrees, more in (("lrt", listed.lrt, listed.lrt_df, {}), product):
+        rows.append({"STATISTIC": stat, "STAT": found.stat[0], "CAPPED": int(found.excess[0] > 0)})
+    tests, sizes = [("lrt", result.listed.lrt, result.listed.lrt_df, dict[str, Array]())], loci_table(result)
+    for name, ending in (("product", ""), ("product_per_unit", "_PER_UNIT")):
+        if f"BETA{ending}" in sizes:
+            effect, error = sizes[[f"BETA{ending}", f"SE{ending}"]].to_numpy().T
+            tests.append((name, (effect / error) ** 2, np.ones(1), model.trait.effect_columns(effect, error)))
+    for name, value, degrees, more in tests:
         test = {"STAT": value, "DF": degrees, "NEG_LOG10_P": chi_square_neg_log10_p(value, degrees), **more}
         rows.append({"STATISTIC": name} | {title: values[0] for title, values in test.items()})
-    statistics = pd.DataFrame(rows).astype({"CAPPED": "Int64", "DF": "Int64"})
-    return statistics, LETTERS[listed.labels[0]]
+    return pd.DataFrame(rows).astype({"CAPPED": "Int64", "DF": "Int64"})

@@ -1,11 +1,12 @@
 """Cases and controls. The null model is logistic, and backends sum the labels beside its risks."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, logit, rel_entr
+from scipy.special import entr, expit, logit, rel_entr
 
 from gxi_gpu.backends.protocol import Response
 from gxi_gpu.backends.responses import fixed_risks, label_response, weight_planes
@@ -22,8 +23,11 @@ from gxi_gpu.null_model.single_variants import GenotypeSums
 from gxi_gpu.null_model.strong import Residuals
 from gxi_gpu.null_model.trait import Adjusted, Columns, RegressedTrait
 from gxi_gpu.stats.entropy import Information
+from gxi_gpu.stats.plan import main_effects_fit
 from gxi_gpu.stats.tails import Z_95
 from gxi_gpu.study import Study
+
+_PATTERN_STEPS = 25
 
 
 class CaseCells(NamedTuple):
@@ -51,10 +55,31 @@ class CaseCells(NamedTuple):
             return np.minimum(self.expected, self.counts.astype(np.float64) - self.expected)
         return self.counts * np.minimum(share := self._share(), 1 - share)
 
-    def departures(self) -> Array:
-        """Each cell's share of the evidence in its table: here, its term of G²."""
-        classes = zip(self.bars().values(), (share := self._share(), 1 - share), strict=True)
-        return 2 * np.sum([rel_entr(seen, self.counts * own) for seen, own in classes], axis=0)
+    def estimates(self, table: int) -> Columns:
+        """One table's counts, and each cell's odds ratio against the other cells and against the first."""
+        cases, controls = (counts[table].astype(np.int64) for counts in self.bars().values())
+        columns, first = {"CASES": cases, "CONTROLS": controls}, np.argmax(self.counts[table] > 0)
+        columns |= _woolf("OR", cases, controls, cases.sum() - cases, controls.sum() - controls)
+        columns |= _woolf("OR_REF", cases, controls, cases[first], controls[first])
+        columns["OR_REF_L95"][first] = columns["OR_REF_U95"][first] = np.nan
+        return columns
+
+    def intervals(self, table: int) -> Array:
+        """(3, cells): what an effect plot shows of one table, and the ends of its 95% intervals."""
+        columns = self.estimates(table)
+        return np.array([columns[f"OR_REF{end}"] for end in ("", "_L95", "_U95")])
+
+    def patterns(self) -> Array:
+        """How far each cell lies from what the main effects give: here, in log odds."""
+        counts, cases = self.counts.astype(np.float64), self.cases
+        expected = counts / 2 if self.expected is None else self.expected
+        log_odds = logit((expected + 0.5) / (counts + 1))
+        for _ in range(_PATTERN_STEPS):
+            risks = expit(log_odds)
+            residuals = (cases - counts * risks) / np.maximum(weights := counts * risks * (1 - risks), TINY)
+            step = main_effects_fit(residuals, weights)
+            log_odds = log_odds + step / np.maximum(np.abs(step).max(axis=1, keepdims=True), 1)
+        return residuals
 
     def information(self) -> Information:
         return Information.of_cases(self.counts.T, self.cases.T)
@@ -68,6 +93,8 @@ class BinaryTrait(RegressedTrait):
 
     kind, binary_response, cells_type = "binary", True, CaseCells
     regression, level, cell_test = "logistic", "risk", "a score test"
+    variation, effect_scale, summary = "deviance", "log odds", "Odds ratio"
+    estimates, ratios = "Odds ratios against the first cell", True
     entropy_scale = "on the chi-square scale"
     null_model_use = "; its risks gave each cell's expected number of cases"
     refits_with_kinship = False
@@ -175,13 +202,13 @@ class BinaryTrait(RegressedTrait):
         expected = scanned and (scanned.sums[:, E] / 2**WEIGHT_BITS).astype(np.float32)
         return CaseCells(plain.sums[:, N].astype(np.int32), plain.sums[:, K].astype(np.int32), expected)
 
+    def explained(self, exact: Fit, tables: Callable[[Response], Tables], lrt: Array) -> Array:
+        cases, samples = tables(self.observed()).sums[:, [K, N]].sum(axis=2).T
+        share = cases / np.maximum(samples, 1)
+        return lrt / np.maximum(2 * samples * (entr(share) + entr(1 - share)), TINY)
+
     def cell_table(self, tables: Tables) -> Columns:
-        cases, controls = tables.sums[0, K], tables.sums[0, N] - tables.sums[0, K]
-        columns = {"CASES": cases, "CONTROLS": controls}
-        columns |= _woolf("OR", cases, controls, cases.sum() - cases, controls.sum() - controls)
-        columns |= _woolf("OR_REF", cases, controls, cases[0], controls[0])
-        columns["OR_REF_L95"][0] = columns["OR_REF_U95"][0] = np.nan
-        return columns
+        return self.cells(tables, None).estimates(0)
 
     @staticmethod
     def effect_columns(effect: Array, error: Array, title: str = "OR") -> Columns:

@@ -8,7 +8,7 @@ from gxi_gpu.io import log
 from gxi_gpu.io.log import counted
 from gxi_gpu.native.bits import Array
 from gxi_gpu.null_model.ancestry import Ancestry, ancestry_terms
-from gxi_gpu.null_model.conditioning import MAX_CONDITIONED
+from gxi_gpu.null_model.conditioning import MAX_CONDITIONED, cells_term
 from gxi_gpu.null_model.covariance import Covariance, fit_covariance
 from gxi_gpu.null_model.covariates import MAX_COVARIATE_COLUMNS, covariate_design
 from gxi_gpu.null_model.design import Design, Term
@@ -28,8 +28,13 @@ _SIGNIFICANT = 3.84  # a fall in deviance
 _LEAST_FOR_A_FIGURE = 200  # common variants
 
 
-def choose_model(study: Study, genome: Study, options: ModelOptions, memory: int, threads: int) -> Fitted:
-    """`genome` is the study with every variant that the model may use. `memory` bounds the work, in bytes."""
+def choose_model(
+    study: Study, genome: Study, options: ModelOptions, pairs: Array, memory: int, threads: int
+) -> Fitted:
+    """`genome` is the study with every variant that the model may use, and `pairs` has rows of it.
+
+    `memory` bounds the work, in bytes.
+    """
     given = study.relationships and study.relationships()
     tested = np.arange(study.n_variants) if genome is study else genome.find(study.variants["id"])
     named, selects = _named_variants(genome, options)
@@ -46,6 +51,8 @@ def choose_model(study: Study, genome: Study, options: ModelOptions, memory: int
     if named:
         draft.limit += len(named)
         draft.add_variants(named)
+    if len(pairs):
+        draft.add([cells_term(genome, rows, "the interaction") for rows in pairs])
     while not draft.decided and (
         (selects and (draft.select_variants() or draft.select_haplotypes(main_effects)))
         or draft.select_spread_terms()

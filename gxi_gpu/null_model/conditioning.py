@@ -4,18 +4,22 @@ Selection runs among the variants that one pass finds promising. Its caller make
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
+from gxi_gpu.errors import InputError
 from gxi_gpu.native.bits import Array
-from gxi_gpu.null_model.design import Term, variant_term
+from gxi_gpu.null_model.design import Term, categorical_term, variant_term
 from gxi_gpu.null_model.regression import RIDGE, Fit
 from gxi_gpu.null_model.single_variants import VariantTester, VariantTests
 from gxi_gpu.null_model.trait import RegressedTrait
+from gxi_gpu.study.lists import read_pair_list
 from gxi_gpu.study.study import Study
 
 MAX_CONDITIONED = 100
 _SAMPLES_PER_VARIANT = 10
+_MOST_PAIRS = 50
 _SHORTLIST = 128
 
 
@@ -23,6 +27,25 @@ def variant_terms(study: Study, rows: Array) -> list[Term]:
     names = study.variants["id"].iloc[rows]
     calls = study.read_calls(rows)
     return [variant_term(name, planes, study.n_samples) for name, planes in zip(names, calls, strict=True)]
+
+
+def cells_term(study: Study, rows: Array, what: str) -> Term:
+    """An effect for each cell of one combination, and so its main effects too."""
+    name = f"{what} of {' × '.join(study.variants['id'].iloc[rows])}"
+    return categorical_term(name, study.cells(rows[None])[0], 3 ** len(rows))._replace(n_variants=len(rows))
+
+
+def conditioned_pairs(study: Study, source: Any) -> Array:
+    """The rows of the pairs of --condition-pairs, each once."""
+    pairs = [] if source is None else read_pair_list(source).pairs
+    if len(pairs) > _MOST_PAIRS:
+        raise InputError(
+            f"--condition-pairs lists {len(pairs):,} pairs; the limit is {_MOST_PAIRS}. Keep the significant "
+            "rows of a loci.tsv."
+        )
+    names = [name for pair in pairs for name in pair]
+    rows = study.locate(names, "--condition-pairs") if names else np.zeros(0, np.intp)
+    return np.unique(np.sort(rows.reshape(-1, 2), axis=1), axis=0)
 
 
 def variant_limit(trait: RegressedTrait) -> int:

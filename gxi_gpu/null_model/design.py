@@ -99,6 +99,10 @@ class Design:
     def plus(self, terms: Sequence[Term]) -> "Design":
         return Design(self.strata, (*self.terms, *terms))
 
+    def among(self, chosen: Array) -> "Design":
+        terms = [term._replace(values=term.values[..., chosen]) for term in self.terms]
+        return Design(np.unique(self.strata[chosen], return_inverse=True)[1], terms)
+
     def blocks(self) -> Iterator[SampleBlock]:
         small = self.n_samples * self.n_dense <= KEPT_NUMBERS
         return iter(self._kept_blocks) if small else map(self._block, spans(self.n_samples, BLOCK_SAMPLES))

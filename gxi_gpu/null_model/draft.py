@@ -5,7 +5,7 @@ from scipy.special import chdtri
 
 from gxi_gpu.native.bits import Array
 from gxi_gpu.null_model import haplotypes
-from gxi_gpu.null_model.conditioning import select_variants, variant_limit, variant_terms
+from gxi_gpu.null_model.conditioning import cells_term, select_variants, variant_limit, variant_terms
 from gxi_gpu.null_model.design import Design, Term
 from gxi_gpu.null_model.haplotypes import Haplotype
 from gxi_gpu.null_model.kinship import Kinship
@@ -105,7 +105,7 @@ class Draft:
             regions = [own for own, _ in found]
             if found:
                 self.haplotypes += [best for _, best in found]
-                self.add([haplotypes.haplotype_term(self.study, best.rows) for _, best in found])
+                self.add([cells_term(self.study, np.array(best.rows), "the haplotypes") for _, best in found])
         return len(self.haplotypes) > before
 
     def deviations(self) -> Fit | None:

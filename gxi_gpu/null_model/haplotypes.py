@@ -9,7 +9,6 @@ from gxi_gpu.backends.blocks import make_block
 from gxi_gpu.backends.choice import host_counter
 from gxi_gpu.backends.protocol import Response, Sieve, Tile
 from gxi_gpu.native.bits import Array
-from gxi_gpu.null_model.design import Term, categorical_term
 from gxi_gpu.options import StatisticOptions
 from gxi_gpu.stats import details, make_plan, score
 from gxi_gpu.stats.tails import chi_square_neg_log10_p
@@ -77,8 +76,3 @@ def best_haplotype(study: Study, rows: Array, response: Response, least: float) 
     found = details(counter.count(tile, response, best), plan)
     p = 10 ** -chi_square_neg_log10_p(found.stat, found.df)[0] * tile.n_pairs
     return Haplotype((int(rows[best.anchor[0]]), int(rows[best.partner[0]])), found.stat[0], min(float(p), 1))
-
-
-def haplotype_term(study: Study, rows: tuple[int, int]) -> Term:
-    name = "the haplotypes of {} × {}".format(*study.variants["id"].iloc[list(rows)])
-    return categorical_term(name, study.cells(np.array([rows]))[0], 9)._replace(n_variants=2)

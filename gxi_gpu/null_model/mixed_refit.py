@@ -24,8 +24,8 @@ class MixedBatch:
         for block in covariance.blocks:
             samples, roots = block.samples, np.sqrt(block.variances(covariance.shares))
             cells = cell_of[:, None, samples] == np.arange(n_cells)[:, None]
-            scaled = cells.reshape(-1, len(samples)) / (1.0 if spreads is None else spreads[samples])
-            white = block.rotated(scaled).reshape(cells.shape) / roots
+            white, used = np.zeros(cells.shape), cells.any(axis=-1)  # inbred lines fill 4 cells of the 10
+            white[used] = block.rotated(cells[used] / (1.0 if spreads is None else spreads[samples])) / roots
             terms = block.rotated(standardised(fit, samples, spreads)) / roots
             own += white @ white.mT
             across += white @ terms.T

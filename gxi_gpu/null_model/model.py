@@ -1,13 +1,14 @@
 """A fitted null model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 from gxi_gpu.backends.protocol import Response
 from gxi_gpu.native.bits import Array
 from gxi_gpu.null_model.covariance import Covariance
+from gxi_gpu.null_model.design import Term
 from gxi_gpu.null_model.regression import Fit
 from gxi_gpu.null_model.strong import StrongPair
 from gxi_gpu.null_model.trait import RegressedTrait
@@ -66,6 +67,10 @@ class NullModel:
     def permuted(self, seed: int, permutations: range) -> Response:
         fit = self.fitted.fit if self.summary.adjusts else None
         return self.trait.permuted(seed, permutations, self.fitted.groups, fit)
+
+    def widened(self, terms: Sequence[Term], fit: Fit) -> Fit:
+        """A fit of what is scanned, such as the model's own, with more terms."""
+        return replace(self.trait, values=fit.values).fit(fit.design.plus(terms), fit)
 
     @cached_property
     def exact_fit(self) -> Fit:

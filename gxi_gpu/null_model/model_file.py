@@ -20,6 +20,7 @@ from gxi_gpu.io.files import creating, probe
 from gxi_gpu.io.hdf5 import json_bytes, new_hdf5
 from gxi_gpu.native.bits import Array
 from gxi_gpu.null_model.choosing import choose_model
+from gxi_gpu.null_model.conditioning import conditioned_pairs
 from gxi_gpu.null_model.covariance import Covariance, Kin
 from gxi_gpu.null_model.design import Design, Term
 from gxi_gpu.null_model.kinds import trait_of
@@ -40,10 +41,11 @@ _RECORDS = {
 def fit_null_model(study: Study, options: ModelOptions, memory: int, threads: int = 1) -> NullModel:
     """The model that the options ask for, with its log. `memory` bounds its threads' work, in bytes."""
     genome = study.genome() if study.genome and options.automatic else study
-    choose = functools.partial(choose_model, study, genome, options, memory, threads)
+    pairs = conditioned_pairs(genome, options.condition_pairs)
+    choose = functools.partial(choose_model, study, genome, options, pairs, memory, threads)
     if (path := options.files().get("model")) is None:
         return NullModel(trait_of(study), choose(), memory)
-    key, is_new = _key(study, genome, options), not path.exists()
+    key, is_new = _key(study, genome, options, pairs), not path.exists()
     if is_new:
         probe(path)
         with log.journal(Options()) as lines:
@@ -53,7 +55,7 @@ def fit_null_model(study: Study, options: ModelOptions, memory: int, threads: in
         del fitted
     # Shards that start together may each fit one. All go on with the first that was written.
     theirs, lines, fitted = _read(path)
-    for what in (what for what in key if key[what] != theirs[what]):
+    for what in (what for what in key if key[what] != theirs.get(what)):
         raise InputError(
             f"{path} is the null model of another study: {what} differ. Give --model a new name."
         )
@@ -63,7 +65,7 @@ def fit_null_model(study: Study, options: ModelOptions, memory: int, threads: in
     return NullModel(trait_of(study), fitted, memory)
 
 
-def _key(study: Study, genome: Study, options: ModelOptions) -> dict[str, str]:
+def _key(study: Study, genome: Study, options: ModelOptions, pairs: Array) -> dict[str, str]:
     def digest(*arrays: Any) -> str:
         return hashlib.sha256(b"".join(np.asarray(own, "<f8").tobytes() for own in arrays)).hexdigest()
 
@@ -74,6 +76,7 @@ def _key(study: Study, genome: Study, options: ModelOptions) -> dict[str, str]:
         "its covariates or strata": f"{digest(*numbers)} {list(study.covariates)}",
         "its relationships": options.kinship_keyword or relationships_digest(options.kinship),
         "its --pcs or --condition": f"{options.pcs} {split_names(options.condition)}",
+        "its --condition-pairs": digest(pairs),
     }
 
 

@@ -1,10 +1,13 @@
 """A measurement. The null model is linear, and backends sum its residuals as integer scores."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 
 from gxi_gpu.backends.protocol import Response
 from gxi_gpu.backends.responses import fixed_scores, plain_response, score_response
@@ -16,10 +19,11 @@ from gxi_gpu.null_model.design import Design
 from gxi_gpu.null_model.evening import CLIPPED_AT, evened, is_tied
 from gxi_gpu.null_model.losses import Squares
 from gxi_gpu.null_model.permutations import shuffled
-from gxi_gpu.null_model.regression import Fit, linear_fit
+from gxi_gpu.null_model.regression import TINY, Fit, linear_fit
 from gxi_gpu.null_model.strong import Residuals
 from gxi_gpu.null_model.trait import Adjusted, Columns, RegressedTrait
 from gxi_gpu.stats.entropy import Information
+from gxi_gpu.stats.plan import main_effects_fit
 from gxi_gpu.study import Study
 
 _LEAST_GROUP_SIZE = 20
@@ -39,8 +43,24 @@ class MeanCells(NamedTuple):
     def least_expected(self) -> Array:
         return self.counts
 
-    def departures(self) -> Array:
-        return self._centred_sums() ** 2 / np.maximum(self.counts, 1)
+    def estimates(self, table: int) -> Columns:
+        return dict(zip(("MEAN", "MEAN_L95", "MEAN_U95"), self.intervals(table), strict=True))
+
+    def intervals(self, table: int) -> Array:
+        """Student's, with the variance pooled over the cells."""
+        counts = self.counts[table]
+        df = counts.sum() - np.count_nonzero(counts) or np.nan
+        half = stdtrit(df, 0.975) * np.sqrt(self.within()[table] / df / np.maximum(counts, 1))
+        return self.means[table] + np.array([0 * counts, -half, half])
+
+    def patterns(self) -> Array:
+        means = np.nan_to_num(self.means)
+        return np.where(self.counts, means - main_effects_fit(means, self.counts), 0)
+
+    def within(self) -> Array:
+        """Each table's sum of squares about its cells' means."""
+        between = (self._centred_sums() ** 2 / np.maximum(self.counts, 1)).sum(axis=1)
+        return np.maximum(self.counts.sum(axis=1) * self.variance - between, 0)
 
     def information(self) -> Information:
         return Information(self.counts.T, self._centred_sums().T, self.counts.sum(axis=1) * self.variance)
@@ -55,6 +75,8 @@ class MeanCells(NamedTuple):
 class QuantitativeTrait(RegressedTrait):
     kind, binary_response, cells_type = "quantitative", False, MeanCells
     regression, level, cell_test = "linear", "mean", "an F test"
+    variation, effect_scale, summary = "variance", "the trait's units", "Mean {}"
+    estimates, ratios = "The cells' means", False
     entropy_scale = "on the chi-square scale, with Gaussian entropy within cells"
     null_model_use = ", and its residuals were scanned"
     refits_with_kinship = True
@@ -137,6 +159,13 @@ class QuantitativeTrait(RegressedTrait):
         between = (plain.sums[:, K] / np.maximum(plain.sums[:, N], 1) * plain.sums[:, K]).sum(axis=1)
         return plain.squares - between <= 1e-12 * plain.squares
 
+    def explained(self, exact: Fit, tables: Callable[[Response], Tables], lrt: Array) -> Array:
+        """From the cells of the fit's residuals, since `lrt` may be of a weighted or a mixed model."""
+        left = replace(self, values=exact.residuals)
+        cells, whole = left.cells(tables(left.observed()), None), self.cells(tables(self.observed()), None)
+        added = np.vecdot(cells.counts, cells.patterns() ** 2)
+        return added / np.maximum(whole.counts.sum(axis=1) * whole.variance, TINY)
+
     def effect_unit(self, plain: Tables) -> Array:
         """The standard deviation over each table's samples."""
         sizes = np.maximum(plain.sums[:, N].sum(axis=1), 1)
@@ -148,7 +177,7 @@ class QuantitativeTrait(RegressedTrait):
         return float(np.ptp(self.values)) / (2**SCORE_BITS - 1)
 
     def cell_table(self, tables: Tables) -> Columns:
-        return {"MEAN": self.cells(tables, None).means[0]}
+        return self.cells(tables, None).estimates(0)
 
     @staticmethod
     def effect_columns(effect: Array, error: Array) -> Columns:

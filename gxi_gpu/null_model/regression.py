@@ -98,6 +98,11 @@ class Fit:
         """The sum of the samples' weights times their leverages."""
         return float(self.basis.size)
 
+    def last_effect(self) -> tuple[float, float]:
+        """The coefficient of the design's last column, and its standard error."""
+        noise = self.weights @ self.residuals**2 / max(len(self.values) - self.basis.size, 1)
+        return self.coefficients[-1], float(np.sqrt(noise * np.sum(self.basis.rotation[-1] ** 2)))
+
     def again(self, values: Array) -> "Fit":
         """The linear fit of other values, with the same terms and weights."""
         return _projected(self.design, values, self.coefficients, self.weights, self.basis)
@@ -108,6 +113,10 @@ class Fit:
 
 
 class LogisticFit(Fit):
+    def last_effect(self) -> tuple[float, float]:
+        variance = np.sum(self.basis.rotation[-1] ** 2) / self.matching
+        return self.coefficients[-1] / self.matching, float(np.sqrt(variance))
+
     @cached_property
     def dispersion(self) -> float:
         """Near 1, unless the terms are many for the samples: the fit then inflates a score test."""
@@ -148,6 +157,18 @@ def added_p(fit: Fit, wider: Design) -> float:
     basis = weighted_basis(wider, fit.weights, RIDGE)
     scores, df = basis.from_sums(_scores(wider, fit.residuals)), wider.n_parameters - fit.design.n_parameters
     return float(chdtrc(df, scores @ scores / max(fit.dispersion, TINY))) if df else 1.0
+
+
+def added_z(fit: Fit, column: Array) -> float:
+    """The score test of one more column, with the sign of its effect. It is 0 if the fit holds it already."""
+    loadings, squares = (
+        fit.basis.from_sums(_scores(fit.design, fit.weights * column)),
+        fit.weights @ column**2,
+    )
+    variance = squares - loadings @ loadings
+    if variance <= 1e-3 * squares:
+        return 0.0
+    return float(column @ fit.residuals / np.sqrt(variance * max(fit.dispersion, TINY)))
 
 
 def logistic_fit(design: Design, values: Array, start: Fit | None, ridge: float) -> Fit:

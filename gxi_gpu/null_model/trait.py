@@ -1,7 +1,7 @@
 """What each kind of trait must know: how to be summed, permuted, fitted, refitted and described."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
@@ -71,6 +71,11 @@ class RegressedTrait(Trait):
     entropy_scale: ClassVar[str]
     null_model_use: ClassVar[str]
     mixed_model_use: ClassVar[str]
+    variation: ClassVar[str]  # what an interaction explains a share of
+    effect_scale: ClassVar[str]
+    summary: ClassVar[str]  # an axis of its cells' `intervals`; {} is its name
+    estimates: ClassVar[str]  # the same, for a caption
+    ratios: ClassVar[bool]  # whether those need a logarithmic axis
 
     @abstractmethod
     def fit(self, design: Design, start: Fit | None = None) -> Fit:
@@ -139,6 +144,10 @@ class RegressedTrait(Trait):
     def fits_exactly(self, plain: Tables) -> Array:
         """Which tables' own cells leave no noise to test against, so that their likelihood has no maximum."""
         return np.zeros(1, bool)
+
+    @abstractmethod
+    def explained(self, exact: Fit, tables: Callable[[Response], Tables], lrt: Array) -> Array:
+        """The share of the trait's variance or deviance that each of some interactions adds to a fit's."""
 
     def effect_unit(self, plain: Tables) -> Array:
         """What turns a table's scored effect into one on the trait's own scale."""

@@ -1,7 +1,25 @@
-"""Figures of a scan. Each function takes a result and returns a Matplotlib figure, with no use of pyplot."""
+"""Figures. Each function takes a scan's result or that of `gxi.pair`, and returns a Matplotlib figure.
+
+`loci` is how many of the best rows of `result.loci` to show, or a list of their LOCUS numbers. `ax` is
+where to draw; with none, the figure is new, and pyplot does not know of it.
+"""
 
 from gxi_gpu.plot.cells import cell_grids, kwii_spectrum
-from gxi_gpu.plot.genome import genome_map
-from gxi_gpu.plot.significance import null_distribution, ranking
+from gxi_gpu.plot.genome import genome_map, manhattan
+from gxi_gpu.plot.intervals import effects
+from gxi_gpu.plot.links import network
+from gxi_gpu.plot.regions import regional
+from gxi_gpu.plot.significance import null_distribution, qq, ranking
 
-__all__ = ["cell_grids", "genome_map", "kwii_spectrum", "null_distribution", "ranking"]
+__all__ = [
+    "cell_grids",
+    "effects",
+    "genome_map",
+    "kwii_spectrum",
+    "manhattan",
+    "network",
+    "null_distribution",
+    "qq",
+    "ranking",
+    "regional",
+]

@@ -1,22 +1,35 @@
 """What the best locus pairs' tables hold."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from gxi_gpu.plot.style import BLUE, GREY, PAGE_WIDTH, VERMILION, best_leads, drawing, new_figure
+from gxi_gpu.native.bits import Array
+from gxi_gpu.plot.style import (
+    BLUE,
+    GREY,
+    PAGE_WIDTH,
+    VERMILION,
+    Loci,
+    canvas,
+    chosen_loci,
+    drawing,
+    legend_above,
+)
 from gxi_gpu.results.data import ResultData
-from gxi_gpu.results.wording import FILLS, CellGrid, grid_of, label_meanings, plain
+from gxi_gpu.results.wording import HIGH, LOW, CellGrid, grid_of, label_meanings, locus_title, plain
 from gxi_gpu.stats.entropy import subsets
 
 _BAR_FILLS = "#222222", "#A6A6A6"
-_PANEL_HEIGHT, _LEGEND_HEIGHT = 2.6, 0.35  # inches
+_PANEL_HEIGHT, _LEGEND_HEIGHT = 2.6, 0.5  # inches
 
 
 @drawing
-def kwii_spectrum(result: ResultData, loci: int | None = None) -> Figure:
+def kwii_spectrum(result: ResultData, loci: Loci = None, ax: Axes | None = None) -> Figure:
     """What each lead's variants tell about the trait, alone and together. By default 6 pairs or 3 triples.
 
     Examples
@@ -25,18 +38,17 @@ def kwii_spectrum(result: ResultData, loci: int | None = None) -> Figure:
     >>> gxi.plot.kwii_spectrum(gxi.scan("study"), loci=3).savefig("figure.pdf")
     """
     order = result.options.order
-    leads = best_leads(result, _default(result, loci))
+    leads = result.grouping.leads[numbered := _chosen(result, loci)]
     information, parts = result.listed.take(leads).cells.information(), subsets(tuple(range(order)))
     bits = np.column_stack([information.in_bits(information.kwii(part)) for part in parts])
     labels = []
-    for number, members in enumerate(result.listed.members[leads], 1):
+    for number, members in zip(numbered + 1, result.listed.members[leads], strict=True):
         names = [plain(name, 22 if order == 2 else 16) for name in result.variants["id"].loc[members]]
         labels += [" × ".join(names[v] for v in subset) for subset in parts]
         labels[-1] += f"  ({number})"
     heights = np.arange(len(leads))[:, None] * (len(parts) + 0.7) + np.arange(len(parts))
 
-    figure = new_figure(PAGE_WIDTH, 0.9 + 0.15 * (heights.max() + 1))
-    axes = figure.add_subplot()
+    axes = canvas(ax, PAGE_WIDTH, 0.9 + 0.15 * (heights.max() + 1))
     sizes = np.array([len(subset) for subset in parts])
     kinds = [
         ("One variant", GREY),
@@ -52,68 +64,65 @@ def kwii_spectrum(result: ResultData, loci: int | None = None) -> Figure:
     axes.spines["left"].set_visible(False)
     axes.locator_params(axis="x", nbins=6)
     axes.set(ylim=(heights.max() + 0.8, -0.8), xlabel="KWII with the trait (bits)")
-    figure.legend(loc="outside upper right", ncols=order)
-    return figure
+    legend_above(axes, order)
+    return axes.figure.figure
 
 
 @drawing
-def cell_grids(result: ResultData, loci: int | None = None) -> Figure:
-    """Each lead's 3×3 table, with its H, L and O labels. By default 6 pairs, or 3 triples with a row each.
+def cell_grids(result: ResultData, loci: Loci = None, ax: Axes | None = None) -> Figure:
+    """Each lead's table, coloured by the trait. By default 6 pairs, or 3 triples with a row each.
 
     Examples
     --------
     >>> study = gxi.simulate(model="ritchie2", out="study")
     >>> gxi.plot.cell_grids(gxi.scan("study"), loci=3).savefig("figure.pdf")
     """
-    leads = best_leads(result, _default(result, loci))
-    panels = [
-        (number, rank, grid, square)
-        for number, rank in enumerate(leads, 1)
-        for grid in [grid_of(result, rank)]
+    squares = [
+        (locus_title(result, locus) * (not square), grid, square)
+        for locus in _chosen(result, loci)
+        for grid in [grid_of(result, result.grouping.leads[locus])]
         for square in range(len(grid.squares))
     ]
-    n_columns, n_rows = min(len(panels), 3), -(-len(panels) // 3)
-    height = _PANEL_HEIGHT * n_rows + _LEGEND_HEIGHT
-    figure = new_figure(PAGE_WIDTH, height)
+    n_columns, height = min(len(squares), 3), _PANEL_HEIGHT * -(-len(squares) // 3) + _LEGEND_HEIGHT
+    width = PAGE_WIDTH if ax is None else PAGE_WIDTH * n_columns / 3
     # One set of axes, in inches, holds every panel: axes are what Matplotlib is slow to make.
-    figure.set_layout_engine("none")
-    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, PAGE_WIDTH), ylim=(height, 0), xticks=[], yticks=[])
+    axes = canvas(ax, width, height)
+    if ax is None:
+        axes.figure.figure.set_layout_engine("none")
+        axes.set_position((0, 0, 1, 1))
+    axes.set(xlim=(0, width), ylim=(height, 0), xticks=[], yticks=[], aspect="equal")
     axes.set_axis_off()
-    for index, (number, rank, grid, square) in enumerate(panels):
-        left = (index % 3 + (3 - n_columns) / 2) * PAGE_WIDTH / 3 + 0.45
-        title = f"Locus {result.options.noun} {number}"
-        if len(grid.variants) == 3 and square:
-            title = ""
-        elif not np.isnan(result.p_fwer[rank]):
-            title += f", P_FWER {result.p_text(rank).removeprefix('= ')}"
+    for index, (title, grid, square) in enumerate(squares):
+        left = (width + (2 * (index % 3) - n_columns) * PAGE_WIDTH / 3) / 2 + 0.45
         _draw_square(axes, left, index // 3 * _PANEL_HEIGHT + 0.74, title, grid, square)
 
-    keys = [(FILLS[label], f"{label}: {text}") for label, text in label_meanings(result).items()]
+    level = result.about.trait.level
+    keys = [(HIGH, f"Higher {level}"), (LOW, f"Lower {level}")]
     keys += zip(_BAR_FILLS, map(str.capitalize, grid.cells[0].bars), strict=False)
     handles = [Patch(facecolor=fill, edgecolor=GREY, linewidth=0.5, label=text) for fill, text in keys]
-    figure.legend(
-        handles=handles, loc="lower center", ncols=len(keys), fontsize=7, columnspacing=1.2, handlelength=1.2
-    )
-    return figure
+    letters = "; ".join(f"{label}: {text}" for label, text in label_meanings(result).items())
+    style: Any = {"fontsize": 7, "title_fontsize": 7, "columnspacing": 1.2, "handlelength": 1.2}
+    axes.legend(handles=handles, title=letters, loc="lower center", ncols=len(keys), **style)
+    return axes.figure.figure
 
 
-def _default(result: ResultData, loci: int | None) -> int:
-    return (6 if result.options.order == 2 else 3) if loci is None else loci
+def _chosen(result: ResultData, loci: Loci) -> Array:
+    return chosen_loci(result, loci, 6 if result.options.order == 2 else 3)
 
 
 def _draw_square(axes: Axes, left: float, top: float, title: str, grid: CellGrid, square: int) -> None:
     *_, down, across = grid.variants
-    side = 0.58
+    side = 1.74 / max(len(down.genotypes), len(across.genotypes), 2)
 
     def write(x: float, y: float, text: str, size: float = 7, **style: object) -> None:
         axes.text(left + x, top + y, text, **{"ha": "center", "va": "center", "fontsize": size, **style})  # type: ignore[arg-type]
 
     middle = side * len(across.genotypes) / 2
     if len(grid.variants) == 3:
-        write(middle, -0.42, f"{grid.variants[0].name} = {grid.variants[0].genotypes[square]}")
-    write(middle, -0.6 if len(grid.variants) == 3 else -0.45, title, 8, fontweight="bold")
-    write(middle, -0.25, across.name)
-    write(-0.27, side * len(down.genotypes) / 2, down.name, rotation=90)
+        write(middle, -0.42, grid.square_title(square))
+    write(middle, -0.6 if len(grid.variants) == 3 else -0.45, title, 7, fontweight="bold")
+    write(middle, -0.25, across.label)
+    write(-0.27, side * len(down.genotypes) / 2, down.label, rotation=90)
     for place, genotype in enumerate(across.genotypes):
         write(side * (place + 0.5), -0.09, genotype, 6.5)
     for place, genotype in enumerate(down.genotypes):
@@ -124,12 +133,14 @@ def _draw_square(axes: Axes, left: float, top: float, title: str, grid: CellGrid
     for row, cells in enumerate(grid.squares[square]):
         for column, cell in enumerate(cells):
             x, y = side * column, side * row
-            boxes.append((x, y, side, side, FILLS[cell.label]))
+            boxes.append((x, y, side, side, grid.fill(cell)))
             write(x + 0.07, y + 0.085, cell.label, fontweight="normal" if cell.label == "O" else "bold")
             if not cell.bars:
-                write(x + side / 2, y + 0.34, f"{grid.mean_of(cell)}\nn = {cell.samples}", 6.5)
-            for centre, count, fill in zip((0.17, 0.41), cell.bars.values(), _BAR_FILLS, strict=False):
-                bar = 0.3 * count / tallest
+                write(x + side / 2, y + 0.58 * side, f"{grid.number(cell.mean)}\nn = {cell.samples}", 6.5)
+            for centre, count, fill in zip(
+                (0.3 * side, 0.7 * side), cell.bars.values(), _BAR_FILLS, strict=False
+            ):
+                bar = 0.52 * side * count / tallest
                 boxes.append((x + centre - 0.08, y + side - bar, 0.16, bar, fill))
                 write(x + centre, y + side - bar - 0.06, str(count), 6.5 if tallest < 1e4 else 5)
     corners = [

@@ -1,4 +1,4 @@
-"""Where in the genome the listed pairs lie."""
+"""Figures along the whole genome: the listed pairs, and the main effects."""
 
 import itertools
 import re
@@ -13,10 +13,22 @@ from matplotlib.ticker import MaxNLocator
 
 from gxi_gpu.engine.linkage import is_placed
 from gxi_gpu.native.bits import Array
-from gxi_gpu.plot.marks import mark_pairs, number_marks
-from gxi_gpu.plot.style import GREY, PAGE_WIDTH, PALE, best_leads, drawing, new_figure
+from gxi_gpu.plot.marks import label_marks, mark_pairs
+from gxi_gpu.plot.style import (
+    BLUE,
+    GREY,
+    PAGE_WIDTH,
+    PALE,
+    VERMILION,
+    Loci,
+    canvas,
+    chosen_loci,
+    drawing,
+    legend_above,
+    require_signals,
+)
 from gxi_gpu.results.data import ALPHA, ResultData
-from gxi_gpu.results.wording import plain, statistic_name
+from gxi_gpu.results.wording import plain, statistic_name, variant_of
 
 _MOST_BORDERS = 60
 
@@ -24,14 +36,14 @@ _MOST_BORDERS = 60
 class _Genome(NamedTuple):
     """An axis along the chromosomes."""
 
-    places: Array  # of the result's variants
+    places: Array  # of some variants
     title: str
     borders: Array  # of the chromosomes, from the axis's start to its end
     names: list[str]  # empty if the axis shows numbers
 
 
 @drawing
-def genome_map(result: ResultData, loci: int = 10) -> Figure:
+def genome_map(result: ResultData, loci: Loci = None, ax: Axes | None = None) -> Figure:
     """Each listed pair, at the places of its two variants. A triple has a mark for each two of its three.
 
     A statistic of zero gets no mark. Where every pair has an --env factor, the second axis is the statistic.
@@ -41,13 +53,13 @@ def genome_map(result: ResultData, loci: int = 10) -> Figure:
     >>> study = gxi.simulate(model="ritchie2", out="study")
     >>> gxi.plot.genome_map(gxi.scan("study"), loci=3).savefig("figure.pdf")
     """
-    leads, members = best_leads(result, loci), result.listed.members
-    study = result.about.study
+    chosen, members, study = chosen_loci(result, loci, 10), result.listed.members, result.about.study
+    leads = result.grouping.leads[chosen]
     against_factors = members[:, -1].min() >= study.first_factor > members[:, 0].max()
-    genome = _genome(result, study.first_factor if against_factors else study.n_variants)
+    genome = _genome(result, result.variants, study.first_factor if against_factors else study.n_variants)
     places = genome.places[np.searchsorted(result.variants.index.to_numpy(), members)]
-    figure = new_figure(PAGE_WIDTH, 2.9) if against_factors else new_figure(5.6, 5.6)
-    axes = figure.add_subplot(xlim=genome.borders[[0, -1]])
+    axes = canvas(ax, PAGE_WIDTH, 2.9) if against_factors else canvas(ax, 5.6, 5.6)
+    axes.set_xlim(*genome.borders[[0, -1]])
     _label(axes.xaxis, genome)
     axes.vlines(_lines(genome), 0, 1, PALE, linewidth=0.4, transform=axes.get_xaxis_transform(), zorder=1)
     if against_factors:
@@ -63,19 +75,59 @@ def genome_map(result: ResultData, loci: int = 10) -> Figure:
     kept = np.flatnonzero(result.listed.stat[ranks] != 0)
     what = f"Listed {result.options.noun}"
     shades = mark_pairs(axes, result, ranks[kept], x.flat[kept], y.flat[kept], 3.6, what, not against_factors)
-    if shades is not None:
-        bar = axes.inset_axes((0.62, 0.2, 0.34, 0.018))
-        figure.colorbar(
-            shades, bar, orientation="horizontal", ticks=MaxNLocator(4), label=statistic_name(result)
-        )
-    number_marks(axes, x[leads, 0], y[leads, 0], ring=True)
-    if against_factors and len(kept):
-        figure.legend(loc="outside upper center", ncols=3)
+    for number, scale in enumerate(shades):
+        bar = axes.inset_axes((0.62, 0.2 + 0.07 * number, 0.34, 0.018))
+        label = statistic_name(result) * (not number)
+        axes.figure.colorbar(scale, bar, orientation="horizontal", ticks=MaxNLocator(4), label=label)
+    label_marks(axes, x[leads, 0], y[leads, 0], [_with_genes(result, locus) for locus in chosen], ring=True)
+    if against_factors:
+        legend_above(axes, 3)
     elif len(kept):
         axes.legend(
             loc="lower right", frameon=True, framealpha=1, edgecolor=PALE, fancybox=False, markerscale=1.5
         )
-    return figure
+    return axes.figure.figure
+
+
+def _with_genes(result: ResultData, locus: int) -> str:
+    """Its number, and the genes of a significant one."""
+    members = result.listed.members[result.grouping.leads[locus]][: 3 * (locus < result.n_significant)]
+    genes = [variant_of(result, row).gene for row in members]
+    return f"{locus + 1}. {' × '.join(gene or '–' for gene in genes)}" if any(genes) else str(locus + 1)
+
+
+@drawing
+def manhattan(result: ResultData, loci: Loci = None, ax: Axes | None = None) -> Figure:
+    """Each variant's own test. Those of the significant signals, or of the chosen `loci`, are numbered.
+
+    Examples
+    --------
+    >>> study = gxi.simulate(model="ritchie2", snps=200, out="study")
+    >>> gxi.plot.manhattan(gxi.scan("study")).savefig("figure.pdf")
+    """
+    tests, study = require_signals(result).main_effects, result.about.study
+    chosen = chosen_loci(result, loci, int(np.clip(result.n_significant, 1, 10)))
+    members = result.listed.members[result.grouping.leads[chosen]]
+    rows, numbers = members.ravel(), np.repeat(chosen + 1, members.shape[1])
+    marked = result.variants.loc[np.unique(rows[rows < study.first_factor])]
+    names = np.array([*(name for name, *_ in study.chromosomes), None], object)
+    variants = pd.DataFrame({"chrom": names[tests["chromosome"]], "pos": tests["pos"]}).set_axis(tests["row"])
+    genome = _genome(result, pd.concat([variants, marked[["chrom", "pos"]]]), study.first_factor)
+    x, x_marked = np.split(genome.places, [len(tests)])
+
+    axes, line = canvas(ax, PAGE_WIDTH, 2.4), -np.log10(ALPHA / study.first_factor)
+    top = 1.2 * np.nanmax([line, tests["neg_log10_p"].max()])
+    axes.set(xlim=genome.borders[[0, -1]], ylim=(0, top), ylabel="−log₁₀ p of the variant alone")
+    _label(axes.xaxis, genome)
+    size, many = (3, True) if len(x) > 1000 else (5, False)
+    for odd, colour in enumerate((GREY, BLUE)):
+        own = np.searchsorted(genome.borders, x) % 2 == odd
+        axes.plot(x[own], tests["neg_log10_p"][own], ".", color=colour, ms=size, mew=0, rasterized=many)
+    axes.axhline(line, color="black", linestyle="--", linewidth=0.6)
+    y_marked = marked["main_effect"].fillna(0).to_numpy()
+    axes.scatter(x_marked, y_marked, 18, VERMILION, marker="D", linewidths=0, zorder=3, clip_on=False)
+    label_marks(axes, x_marked, y_marked, [",".join(map(str, numbers[rows == row])) for row in marked.index])
+    return axes.figure.figure
 
 
 def _statistic_axis(axes: Axes, result: ResultData) -> None:
@@ -118,9 +170,8 @@ def _label(axis: Axis, genome: _Genome) -> None:
     axis.set_tick_params(length=0)
 
 
-def _genome(result: ResultData, n_variants: int) -> _Genome:
+def _genome(result: ResultData, variants: pd.DataFrame, n_variants: int) -> _Genome:
     """The axis has room for the study's first `n_variants` rows. Those with no position go under "?"."""
-    variants = result.variants
     rows, placed = variants.index.to_numpy(), is_placed(variants)
     if not placed.any():
         ends = np.array([0.5, n_variants + 0.5])

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from gxi_gpu.engine.linkage import LINKED_R_SQUARED, MOST_BASES
+from gxi_gpu.engine.profiles import SUPPORT_LOD
 from gxi_gpu.io.log import counted
 from gxi_gpu.options import split_names
 from gxi_gpu.registry import STATISTICS
@@ -53,7 +54,7 @@ class Methods(NamedTuple):
 
 
 def methods(result: ResultData) -> Methods:
-    sentences = [*_study(result), _null_model(result), *_adjustments(result)]
+    sentences = [*_study(result), *null_model_sentences(result)]
     if result.about.model.nothing_to_test:
         sentences.append(f"This model alone decided the trait, so no {result.options.noun} was scanned.")
     else:
@@ -67,6 +68,10 @@ def methods(result: ResultData) -> Methods:
         ]
     text = " ".join(filter(None, [*sentences, _strong(result)]))
     return Methods(text, [reference for citation, reference in _REFERENCES.items() if citation in text])
+
+
+def null_model_sentences(result: ResultData) -> list[str]:
+    return [_null_model(result), *_adjustments(result)]
 
 
 def model_terms(result: ResultData) -> tuple[list[str], list[str]]:
@@ -225,7 +230,27 @@ def _listing(result: ResultData) -> list[str]:
     listed = counted(len(result.listed.stat), noun)
     return [
         f"The best {listed} also had {test}, with no correction for multiple testing.",
-        f"They were grouped into locus {noun}s: from the best down, a {noun} took in those whose variants "
-        f"lay within the span of variants correlated with its own (r² ≥ {LINKED_R_SQUARED}, up to "
-        f"{MOST_BASES // 10**6} Mb away).",
+        *_signals(result),
+        f"{'The others' if result.signals and result.n_passing else 'They'} were grouped into locus {noun}s: "
+        f"from the best down, a {noun} took in those whose variants lay within the span of variants "
+        f"correlated with its own (r² ≥ {LINKED_R_SQUARED}, up to {MOST_BASES // 10**6} Mb away).",
+        *_effects(result),
     ]
+
+
+def _signals(result: ResultData) -> list[str]:
+    noun = result.options.noun
+    return [
+        f"Independent signals were found in turn: the best significant {noun}'s cells were added to the "
+        f"null model, the {noun}s correlated with it were scored again, and those that then fell below the "
+        "threshold were assigned to it."
+    ] * bool(result.signals and result.n_passing)
+
+
+def _effects(result: ResultData) -> list[str]:
+    return [
+        f"Each lead's effect is the coefficient of the product of its allele counts, in "
+        f"{result.about.trait.effect_scale}; a variant with only two genotypes counted as 0 or 1. A support "
+        f"interval spans the correlated variants that, in place of the lead's, lowered the LOD of the "
+        f"interaction by at most {SUPPORT_LOD}, and one more variant on each side."
+    ] * bool(result.signals)

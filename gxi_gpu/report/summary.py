@@ -10,13 +10,13 @@ import pandas as pd
 from gxi_gpu.io.log import counted
 from gxi_gpu.registry import STATISTICS
 from gxi_gpu.results.columns import loci_table
-from gxi_gpu.results.data import ALPHA, ResultData
+from gxi_gpu.results.data import ResultData
 from gxi_gpu.results.flags import FLAGS
 from gxi_gpu.results.wording import plain
 
 _MOST_WARNINGS = 8
 _NOTEBOOK_ROWS = 10
-_NOTEBOOK_COLUMNS = "LOCUS SIZE SNP# CHR# POS# STAT P_FWER P_FWER_SE LRT_NEG_LOG10_P FLAGS"
+_NOTEBOOK_COLUMNS = "LOCUS SIZE SNP# CHR# POS# STAT P_FWER P_FWER_SE BETA SE EXPLAINED GENE# FLAGS"
 _FORMATS = {
     "STAT": ".2f",
     "LRT": ".2f",
@@ -24,6 +24,7 @@ _FORMATS = {
     "R2": ".3f",
     "KWII": ".4f",
     "P_FWER_SE": ".2g",
+    "EXPLAINED": ".1%",
 }
 
 
@@ -86,8 +87,7 @@ def cautions(result: ResultData) -> list[str]:
         notes.append(
             "This statistic responds to main effects too. The LRT columns test the interaction alone."
         )
-    n_significant = int((result.p_fwer[result.grouping.leads] <= ALPHA).sum())
-    if n_significant:
+    if n_significant := result.n_significant:
         flags = loci_table(result, slice(n_significant))["FLAGS"]
         raised = [
             f"{name} {count:,}" for name in FLAGS if (count := flags.str.contains(name, regex=False).sum())

@@ -13,11 +13,11 @@ from gxi_gpu.engine.maxt import Ranking, Records
 from gxi_gpu.engine.peaks import Tail, fit_tail, scale_of
 from gxi_gpu.io.log import counted
 from gxi_gpu.null_model.kinds import KINDS
-from gxi_gpu.null_model.model import Summary
+from gxi_gpu.null_model.model import NullModel, Summary
 from gxi_gpu.null_model.strong import StrongPair
 from gxi_gpu.null_model.trait import RegressedTrait
 from gxi_gpu.options import ScanOptions
-from gxi_gpu.study import Step
+from gxi_gpu.study import Step, Study
 from gxi_gpu.version import __version__
 
 
@@ -71,6 +71,7 @@ class About(NamedTuple):
     check: PairCheck | None = None
     sample: SampleRecord | None = None
     tail: Tail | None = None  # of a sample; None in a shard, and if none could be fitted
+    paths: dict[str, Any] | None = None  # of a shard's genotypes, and of its other files by their options
 
     @property
     def p_values(self) -> Literal["full permutation", "sampled permutation", "none"]:
@@ -106,25 +107,30 @@ class About(NamedTuple):
         strong = [StrongPair(*pair) for pair in found["model"].get("strong", ())]
         kinds: dict[str, Any] = {"check": PairCheck, "sample": SampleRecord, "tail": Tail.from_json}
         optional = {name: kind(**found[name]) for name, kind in kinds.items() if found.get(name)}
+        optional["paths"] = found.get("paths")
         records = study, Summary(**found["model"] | {"strong": strong}), Provenance(**found["provenance"])
         return cls(found["identity"], tuple(found["shard"]), options, found["n_tested"], *records, **optional)
 
 
 def about(job: Job, shard: tuple[int, int]) -> About:
-    study, model, trait = job.study, job.model, job.model.trait
-    levels = [_levels(study.variants.iloc[-n]) for n in range(study.n_factors, 0, -1)]
+    backend = f"{job.backend.name} ({job.backend.description})"
+    sample = SampleRecord(len(job.sample.codes), job.sample.n_pairs) if job.sample else None
+    return about_study(job.study, job.model, job.options, backend)._replace(
+        identity=job.identity, shard=shard, n_tested=job.pairs.n_tested, check=check_pairs(job), sample=sample
+    )
+
+
+def about_study(study: Study, model: NullModel, options: ScanOptions, backend: str) -> About:
+    """As for a scan of a single pair."""
+    trait, levels = model.trait, [_levels(study.variants.iloc[-n]) for n in range(study.n_factors, 0, -1)]
     of_variants = study.n_variants, study.n_factors, levels
     of_trait = trait.name, trait.binary_response, trait.n_cases
     steps = [Step(name, int(samples), int(variants)) for name, samples, variants in study.steps]
     layout = steps, _chromosomes(study.variants)
     studied = StudyRecord(study.source, study.fingerprint, study.n_samples, *of_variants, *of_trait, *layout)
     now = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
-    backend = f"{job.backend.name} ({job.backend.description})"
     provenance = Provenance(__version__, now, backend, platform.python_version(), np.__version__)
-    options = ScanOptions.among(job.options.as_record())
-    sample = SampleRecord(len(job.sample.codes), job.sample.n_pairs) if job.sample else None
-    records = studied, model.summary, provenance, check_pairs(job), sample
-    return About(job.identity, shard, options, job.pairs.n_tested, *records)
+    return About("", (1, 1), ScanOptions.among(options.as_record()), 1, studied, model.summary, provenance)
 
 
 def _levels(factor: pd.Series) -> list[str]:

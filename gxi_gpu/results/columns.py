@@ -7,12 +7,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gxi_gpu.engine.effects import dosage_steps
 from gxi_gpu.native.bits import Array
 from gxi_gpu.results.data import ALPHA, ResultData
 from gxi_gpu.results.flags import flag_column
+from gxi_gpu.results.genes import gene_names
+from gxi_gpu.results.wording import effect_units
 from gxi_gpu.stats.mbmdr import LETTERS
 from gxi_gpu.stats.plan import cell_genotypes
 from gxi_gpu.stats.tails import chi_square_neg_log10_p
+
+_EFFECT_TITLES = {
+    "effect": "BETA",
+    "error": "SE",
+    "explained": "EXPLAINED",
+    "unit_effect": "BETA_PER_UNIT",
+    "unit_error": "SE_PER_UNIT",
+}
 
 
 def pairs_table(result: ResultData, rows: slice | Array = slice(None), cells: bool = True) -> pd.DataFrame:
@@ -64,7 +75,47 @@ def loci_table(result: ResultData, rows: slice = slice(None)) -> pd.DataFrame:
         "SIZE": np.bincount(grouping.locus)[rows],
         "SIGNIFICANT": pd.arrays.IntegerArray(significant, np.isnan(result.p_fwer[leads])),
     }
-    return pd.concat([pd.DataFrame(sizes), table], axis=1)
+    return pd.concat([pd.DataFrame(sizes), table.assign(**_findings(result, rows))], axis=1)
+
+
+def _findings(result: ResultData, rows: slice) -> dict[str, Any]:
+    """The columns that only a locus pair has."""
+    leads, columns = result.listed.take(result.grouping.leads[rows]), dict[str, Any]()
+    if result.signals:
+        effects = result.signals.effects[rows].rename(columns=_EFFECT_TITLES)
+        columns |= {title: effects[title].to_numpy() for title in _EFFECT_TITLES.values() if title in effects}
+        steps, profiles = (
+            dosage_steps(leads.cells.counts),
+            result.signals.profiles.query("supported and pos > 0"),
+        )
+        for side, members in enumerate(leads.members.T):
+            columns[f"UNIT{side + 1}"] = pd.array(effect_units(result, members, steps[:, side]), "str")
+            ends = profiles[profiles["side"] == side].groupby("locus")["pos"].agg(["min", "max"])
+            ends = ends.astype("Int64").reindex(range(len(result.grouping.leads))[rows])
+            columns |= {
+                f"SUPPORT_START{side + 1}": ends["min"].array,
+                f"SUPPORT_END{side + 1}": ends["max"].array,
+            }
+    for number, members in enumerate(leads.members.T if result.genes is not None else (), 1):
+        distinct, places = np.unique(members, return_inverse=True)
+        columns[f"GENE{number}"] = pd.array(
+            gene_names(result.genes, result.variants.loc[distinct])[places], "str"
+        )
+    return columns
+
+
+def cells_table(result: ResultData, loci: Array) -> pd.DataFrame:
+    """A row for each cell that has samples, in the leads of these locus pairs, which count from 0."""
+    cells, parts = result.listed.cells, []
+    genotypes = {
+        f"G{number}": copies for number, copies in enumerate(cell_genotypes(result.options.order), 1)
+    }
+    for locus, rank in zip(loci, result.grouping.leads[loci], strict=True):
+        table = pd.DataFrame(
+            {"LOCUS": locus + 1, **genotypes, "N": cells.counts[rank]} | cells.estimates(rank)
+        )
+        parts.append(table[table["N"] > 0])
+    return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
 
 
 def strong_table(result: ResultData) -> pd.DataFrame:

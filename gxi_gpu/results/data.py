@@ -3,23 +3,36 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
+from scipy.special import chdtri
 
 from gxi_gpu.engine import maxt
 from gxi_gpu.engine.describe import Listed
 from gxi_gpu.engine.maxt import Ranking, Records
 from gxi_gpu.engine.peaks import LEAST_SAMPLED_P
+from gxi_gpu.engine.quota import Quota
 from gxi_gpu.io.log import counted
 from gxi_gpu.native.bits import Array
 from gxi_gpu.null_model.strong import LEAST_P
 from gxi_gpu.options import FULL_PERMUTATIONS, ScanOptions
 from gxi_gpu.results.about import About
 from gxi_gpu.results.loci import Grouping, group_pairs
+from gxi_gpu.stats.plan import cell_design
 
 ALPHA = 0.05
 CLOSE_ERRORS = 2  # a sampled p within so many standard errors of ALPHA is too near to call
+
+
+class Signals(NamedTuple):
+    """What a whole scan's study says of its locus pairs. docs/result-file.md describes the columns."""
+
+    owners: Array  # for each listed pair, the rank of the signal that explains it, or −1
+    effects: pd.DataFrame  # a row for each locus pair
+    profiles: pd.DataFrame  # of the best ones
+    main_effects: pd.DataFrame
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,6 +45,8 @@ class ResultData:
     peaks: Ranking
     about: About
     log: list[str]
+    signals: Signals | None = None  # not in a shard, in format 1, or after a merge that lacked the study
+    genes: pd.DataFrame | None = None
 
     @property
     def options(self) -> ScanOptions:
@@ -88,10 +103,46 @@ class ResultData:
         allowed = int(ALPHA * (len(self.null_maxima) + 1) + 1e-9)
         return float(np.sort(self.null_maxima)[-allowed]) if allowed and not self.is_shard else None
 
+    @property
+    def bar(self) -> float:
+        """The threshold; with no p-values, Bonferroni's for a chi-square test of the whole table."""
+        n_terms, n_cells = cell_design(self.options.cell_model, self.options.order).shape
+        by_rule = float(chdtri(n_cells - n_terms, ALPHA / self.about.n_tested))
+        return by_rule if self.threshold is None else self.threshold
+
+    @property
+    def n_passing(self) -> int:
+        """How many listed pairs are significant; with no p-values, how many pass the `bar`."""
+        return int((self.listed.stat > self.bar if self.threshold is None else self.p_fwer <= ALPHA).sum())
+
+    @property
+    def n_significant(self) -> int:
+        """Of the locus pairs."""
+        return int((self.p_fwer[self.grouping.leads] <= ALPHA).sum())
+
+    @property
+    def ranking(self) -> Ranking:
+        shape = (self.about.study.n_variants,) * self.options.order
+        return Ranking(self.listed.stat, np.asarray(np.ravel_multi_index(self.listed.members.T, shape)))
+
+    def quota(self, variants: pd.DataFrame) -> Quota:
+        """For pairs of these variants. In format 1 they have no bins, so all are in one region."""
+        bins = np.zeros(self.about.study.n_variants, np.int64)
+        bins[variants.index.to_numpy(np.intp)] = variants.get("bin", 0)
+        return Quota(self.options.top, self.options.order, self.about.n_tested, bins)
+
+    @property
+    def _crowded(self) -> bool:
+        """Whether a significant region may have found no room in the list."""
+        if not (self.p_fwer <= ALPHA).all() or len(self.p_fwer) == self.about.n_tested:
+            return False
+        quota = self.quota(self.variants)
+        return "bin" not in self.variants or len(quota.region_leads(self.ranking)) == quota.n_regions
+
     @cached_property
     def grouping(self) -> Grouping:
         """`grouping.locus + 1` is the LOCUS of each row of `pairs`."""
-        return group_pairs(self.listed.members, self.variants)
+        return group_pairs(self.listed.members, self.variants, self.signals and self.signals.owners)
 
     @property
     def verdict(self) -> str:
@@ -163,11 +214,16 @@ class ResultData:
             return f"The one {noun} tested is {'not ' * (not found)}significant at {ALPHA}; it has {best}."
         if not found:
             return f"None of the {tested:,} {noun}s tested is {level}; the best has {best}."
-        level += f", in {counted(int(self.grouping.locus[:found].max()) + 1, f'locus {noun}')}" * (found > 1)
-        if found == len(self.p_fwer) < tested:
-            return f"All {found:,} listed {noun}s are {level}, so there may be more: raise --top."
-        verb = "is" if found == 1 else "are"
-        return f"{found:,} of the {tested:,} {noun}s tested {verb} {level}; the best has {best}."
+        # With no genotypes, one signal cannot be told from another.
+        signals = counted(self.n_significant, "independent signal" if self.signals else f"locus {noun}")
+        verb, more = (
+            "is" if self.n_significant == 1 else "are",
+            " There may be more: raise --top." * self._crowded,
+        )
+        return f"{signals} among the {tested:,} {noun}s tested {verb} {level}; the best has {best}.{more}"
 
     def __repr__(self) -> str:
         return f"<gxi result: {self.verdict}>"
+
+
+Data = TypeVar("Data", bound=ResultData)

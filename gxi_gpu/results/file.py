@@ -2,7 +2,6 @@
 
 import json
 from pathlib import Path
-from typing import TypeVar
 
 import h5py
 import numpy as np
@@ -11,14 +10,13 @@ import pandas as pd
 from gxi_gpu.engine.describe import VARIANT_TYPES, Listed
 from gxi_gpu.engine.maxt import Ranking, Records
 from gxi_gpu.errors import InputError
+from gxi_gpu.formats.genes import GENE_TYPES
 from gxi_gpu.io.files import PathLike
 from gxi_gpu.io.hdf5 import json_bytes, new_hdf5
 from gxi_gpu.results.about import About
-from gxi_gpu.results.data import ResultData
+from gxi_gpu.results.data import Data, ResultData, Signals
 
 FORMAT, FORMAT_VERSION = "gxi-result", 2
-
-Data = TypeVar("Data", bound=ResultData)
 
 
 def write_result(path: Path, result: ResultData) -> None:
@@ -34,6 +32,12 @@ def write_result(path: Path, result: ResultData) -> None:
         **{f"records/{name}": values for name, values in result.records._asdict().items()},
         **{f"peaks/{name}": values for name, values in result.peaks._asdict().items() if result.about.sample},
     }
+    if result.signals:
+        arrays["signals/owners"], *frames = result.signals
+        for name, frame in zip(Signals._fields[1:], frames, strict=True):
+            arrays |= {f"signals/{name}/{title}": column.to_numpy() for title, column in frame.items()}
+    if result.genes is not None:
+        arrays["genes"] = json_bytes(result.genes.to_dict("list"))
     with new_hdf5(path) as (file, _):
         file.attrs["format"], file.attrs["format_version"] = np.bytes_(FORMAT), FORMAT_VERSION
         for name, values in arrays.items():
@@ -52,7 +56,9 @@ def read_result(path: PathLike, kind: type[Data]) -> Data:
     try:
         with h5py.File(path, "r", locking=False) as file:
             _check_format(path, file)
-            texts = {name: json.loads(file[name][()].tobytes()) for name in ("about", "log", "variants")}
+            names = "about", "log", "variants", *["genes"] * ("genes" in file)
+            texts = {name: json.loads(file[name][()].tobytes()) for name in names}
+            signals = _read_signals(file["signals"]) if "signals" in file else None
             arrays = {name: file["listed"][name][()] for name in file["listed"] if name != "p_fwer"}
             records = Records(*(file["records"][name][()] for name in Records._fields))
             about, peaks = About.from_json(texts["about"]), Ranking.empty()
@@ -62,11 +68,19 @@ def read_result(path: PathLike, kind: type[Data]) -> Data:
         cells_type = about.trait.cells_type
         cells = cells_type(**{name: arrays.pop(name) for name in cells_type._fields if name in arrays})
         variants = pd.DataFrame(texts["variants"]).astype(types).set_index("row").rename_axis(None)
-        return kind(Listed(cells=cells, **arrays), variants, records, peaks, about, texts["log"])
+        genes = pd.DataFrame(texts["genes"]).astype(GENE_TYPES) if "genes" in texts else None
+        return kind(
+            Listed(cells=cells, **arrays), variants, records, peaks, about, texts["log"], signals, genes
+        )
     except PermissionError as error:
         raise InputError(f"Cannot read {path}: permission denied.") from error
     except (OSError, KeyError, RuntimeError, TypeError, UnicodeError, json.JSONDecodeError) as error:
         raise InputError(f"{path} is damaged, or is not a result of gxi scan.") from error
+
+
+def _read_signals(group: h5py.Group) -> Signals:
+    frames = ({title: column[()] for title, column in group[name].items()} for name in Signals._fields[1:])
+    return Signals(group["owners"][()], *map(pd.DataFrame, frames))
 
 
 def _check_format(path: Path, file: h5py.File) -> None:

@@ -9,16 +9,18 @@ from gxi_gpu.engine.describe import Listed
 from gxi_gpu.engine.linkage import LINKED_R_SQUARED, is_placed
 from gxi_gpu.native.bits import Array
 from gxi_gpu.results.data import ALPHA, CLOSE_ERRORS, ResultData
+from gxi_gpu.stats.plan import main_effects_fit
 
 NEAR_BASES = 1_000_000
 SPARSE_EXPECTED = 5
+OUTWEIGHED = 10  # times
 
 FLAGS = {
     "NEAR": "The variants lie within 1 Mb, so together they may tag one untyped variant.",
     "LD": "The variants are correlated (r² above 0.1), so together they may tag a main effect.",
     "SPARSE": "The signal rests on cells that expect under 5 cases or controls (or hold under 5 samples).",
-    "CAPPED": "The published statistic exceeded the evidence in the table, and was lowered to it.",
-    "MAIN_EFFECT": "A variant is significant alone, and a strong main effect can mimic interaction.",
+    "CAPPED": "The published statistic was over twice the evidence in the table, and was lowered to it.",
+    "MAIN_EFFECT": "The main effects are ten times the interaction, so the scale or LD may have made it.",
     "BORDERLINE": f"The sampled P_FWER is within {CLOSE_ERRORS} SE of {ALPHA}: too near to call.",
 }
 
@@ -31,8 +33,9 @@ def flag_column(
         "NEAR": np.any([_near(a, b) for a, b in itertools.combinations(variants, 2)], axis=0),
         "LD": r_squared > LINKED_R_SQUARED,
         "SPARSE": _sparse(listed),
-        "CAPPED": listed.capped,
-        "MAIN_EFFECT": np.any([variant["main_effect"] > least_main_effect for variant in variants], axis=0),
+        "CAPPED": listed.capped if listed.excess is None else listed.excess > listed.stat,
+        "MAIN_EFFECT": _outweighed(listed)
+        & np.any([own["main_effect"] > least_main_effect for own in variants], axis=0),
         "BORDERLINE": result.borderline[rows],
     }
     codes = sum(raised[name].astype(np.intp) << bit for bit, name in enumerate(FLAGS))
@@ -48,8 +51,17 @@ def _near(a: pd.DataFrame, b: pd.DataFrame) -> Array:
     return same & is_placed(a) & is_placed(b) & (np.abs(first - second) < NEAR_BASES)
 
 
+def _outweighed(listed: Listed) -> Array:
+    information = listed.cells.information()
+    return sum(information.pai((side,)) for side in range(listed.members.shape[1])) > OUTWEIGHED * listed.lrt
+
+
 def _sparse(listed: Listed) -> Array:
-    """A sparse cell is labelled, or the sparse cells hold most of the table's departure from its mean."""
-    sparse, terms = listed.cells.least_expected() < SPARSE_EXPECTED, listed.cells.departures()
-    labelled = (sparse & (listed.labels != 0)).any(axis=1)
-    return labelled | (2 * (terms * sparse).sum(axis=1) > terms.sum(axis=1))
+    """Whether the cells' departure from the main effects loses half its squares without the sparse ones."""
+    sparse, counts = listed.cells.least_expected() < SPARSE_EXPECTED, listed.cells.counts
+    means = np.nan_to_num(listed.cells.means)
+    with_them, without = (
+        np.vecdot(weights, (means - main_effects_fit(means, weights)) ** 2)
+        for weights in (counts, counts * ~sparse)
+    )
+    return (without < with_them / 2) & (listed.lrt_df > 0)

@@ -1,7 +1,7 @@
 """Grouping listed pairs into locus pairs, as PLINK's --clump groups variants.
 
-The best pair that is in no group yet leads a new one. It takes each remaining pair whose variants lie
-within the LD spans of its own.
+Each signal takes the pairs that it explains. Then the best pair that is in no group yet leads a new one.
+Every lead takes each remaining pair whose variants lie within the LD spans of its own.
 """
 
 from typing import NamedTuple
@@ -23,8 +23,11 @@ class Grouping(NamedTuple):
     end: Array
 
 
-def group_pairs(members: Array, variants: pd.DataFrame) -> Grouping:
-    """`members` is (pairs, order), best first, and names rows of the index of `variants`."""
+def group_pairs(members: Array, variants: pd.DataFrame, owners: Array | None = None) -> Grouping:
+    """`members` is (pairs, order), best first, and names rows of the index of `variants`.
+
+    `owners` has the rank of the signal that explains each pair, or −1.
+    """
     placed, position = is_placed(variants), variants["pos"].to_numpy(np.int64, na_value=0)
     ld_start, ld_end = variants["ld_start"].to_numpy(np.int64), variants["ld_end"].to_numpy(np.int64)
     chromosome = np.where(placed, pd.factorize(variants["chrom"])[0] + 1, 0) << _POSITION_BITS
@@ -40,13 +43,17 @@ def group_pairs(members: Array, variants: pd.DataFrame) -> Grouping:
     by_site = np.argsort(sites[:, 0] * len(places) + sites[:, 1], kind="stable")
     edges = np.searchsorted(sites[by_site, 0], np.arange(len(places) + 1))
     locus = np.full(len(members), -1)
+    if owners is not None:
+        locus[owners >= 0] = np.unique(owners[owners >= 0], return_inverse=True)[1]
     _clump(held, first, stop, sites[by_site], by_site, edges, locus)
 
     leads = np.flatnonzero(np.diff(np.maximum.accumulate(locus), prepend=-1))
     start, end = position[held[leads]], position[held[leads]]
     for column in range(members.shape[1]):
-        np.minimum.at(start[:, column], locus, position[held[:, column]])
-        np.maximum.at(end[:, column], locus, position[held[:, column]])
+        own = held[:, column]
+        beside = chromosome[own] == chromosome[own[leads[locus]]]  # a signal can cast a shadow anywhere
+        np.minimum.at(start[:, column], locus[beside], position[own[beside]])
+        np.maximum.at(end[:, column], locus[beside], position[own[beside]])
     back = np.argsort(along[leads], axis=1)
     return Grouping(locus, leads, *(np.take_along_axis(ends, back, axis=1) for ends in (start, end)))
 
@@ -58,7 +65,7 @@ def _clump(
     """`sites` is sorted, `ranks` says whose they are, and `edges` where each first site begins."""
     n_loci, last = 0, held.shape[1] - 1
     for lead in range(len(held)):
-        if locus[lead] >= 0:
+        if 0 <= locus[lead] < n_loci:
             continue
         one, two, three = held[lead, 0], held[lead, 1], held[lead, last]
         for site in range(first[one], stop[one]):

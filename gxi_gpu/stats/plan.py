@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -67,6 +68,12 @@ def cell_genotypes(order: int) -> Array:
     return np.indices((3,) * order).reshape(order, -1)
 
 
+def genotype_counts(counts: Array) -> Array:
+    """(tables, cells) → (tables, order, 3): each variant's margin."""
+    genotypes = cell_genotypes(round(math.log(counts.shape[1], 3)))
+    return np.einsum("tc,vcg->tvg", counts, genotypes[..., None] == np.arange(3), dtype=np.int64)
+
+
 def _subsets(order: int) -> list[list[int]]:
     """Subset `s` holds variant `v` if bit `v` of `s` is set."""
     return [[v for v in range(order) if subset >> v & 1] for subset in range(2**order)]
@@ -83,6 +90,15 @@ def cell_design(model: str, order: int) -> Array:
         "product": [genotypes[subset].prod(axis=0) for subset in _subsets(order)],
     }
     return np.array(terms[model], np.float64)
+
+
+def main_effects_fit(values: Array, weights: Array) -> Array:
+    """What weighted least squares on the codominant main effects gives each cell. Both are (..., cells)."""
+    design = cell_design("codominant", round(math.log(values.shape[-1], 3)))
+    weighted = design * weights[..., None, :]
+    # The ridge settles only what the filled cells leave open.
+    ridge = (1e-12 * weights.sum(axis=-1) + 1e-100)[..., None, None] * np.eye(len(design))
+    return np.linalg.solve(weighted @ design.T + ridge, weighted @ values[..., None])[..., 0] @ design
 
 
 @functools.cache

@@ -30,7 +30,7 @@ _ARRANGEMENT, _OVER_CAP, _DF, _EFFECT, _ERROR, _LABELS = range(_N_BASIC, _N_BASI
 
 class Details(NamedTuple):
     stat: Array
-    capped: Array  # the cap lowered the statistic
+    excess: Array  # by how much the cap lowered the statistic
     labels: Array  # (tables, cells), from MB-MDR: 1 high, −1 low, 0 neither
     df: Array  # occupied cells less the rank of the design
     effect: Array  # from the logistic test: the product's coefficient (if linear, in standard deviations)
@@ -47,8 +47,8 @@ def details(tables: Tables, plan: Plan) -> Details:
     facts = _facts(tables, plan, -np.inf, _LABELS + tables.sums.shape[2])
     places = np.argsort(plan.arrangements, axis=1)[facts[_ARRANGEMENT].astype(int)]
     labels = np.take_along_axis(facts[_LABELS:].T, places, axis=1).astype(np.int8)
-    capped, df = facts[_OVER_CAP] > 0, facts[_DF].astype(int)
-    return Details(_rounded(facts[_STAT]), capped, labels, df, facts[_EFFECT], facts[_ERROR])
+    excess, df = np.fmax(facts[_OVER_CAP], 0), facts[_DF].astype(int)
+    return Details(_rounded(facts[_STAT]), excess, labels, df, facts[_EFFECT], facts[_ERROR])
 
 
 def _facts(tables: Tables, plan: Plan, floors: Array | float, n_facts: int) -> Array:

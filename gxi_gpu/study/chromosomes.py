@@ -1,6 +1,8 @@
 """Which chromosomes are autosomes, and which ones --chr asks for."""
 
+import logging
 import re
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
@@ -9,7 +11,7 @@ from gxi_gpu.errors import InputError
 from gxi_gpu.formats.columns import some
 from gxi_gpu.io import log
 from gxi_gpu.native.bits import Array
-from gxi_gpu.options import Names, split_names
+from gxi_gpu.options import Names, Options, split_names
 
 HUMAN_AUTOSOMES = 22
 AFTER_AUTOSOMES = ("X", "Y", "XY", "MT")  # PLINK numbers them in this order
@@ -80,6 +82,13 @@ class Chromosomes:
         if name in _ROMAN and (name != "X" or self._x_is_ten):
             return str(_ROMAN[name])
         return _ALIASES.get(name, name)
+
+
+def standard_names(chrom: Iterable[str], autosome_num: int | None) -> Array:
+    """One file's chromosomes, as any other file's would be named: `chr7`, `07` and `VII` are all `7`."""
+    with log.journal(Options(), drop=logging.WARNING):
+        own = Chromosomes(np.array(list(chrom), object), autosome_num)
+    return np.array(own._standard, object)[own._codes]
 
 
 def _bare(name: str) -> str:

@@ -2,6 +2,7 @@
 
 import functools
 import re
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -56,9 +57,16 @@ def crossed(strata: list[pd.Categorical]) -> pd.Categorical | None:
     return functools.reduce(cross, strata) if strata else None
 
 
-def as_factor(column: Column) -> tuple[Array, list[str]]:
-    """Calls, and the names of their two or three levels."""
-    cells = column.cells()
+class Factor(NamedTuple):
+    name: str
+    calls: Array
+    levels: list[str]  # two or three
+    numbers: Array | None = None  # if the levels are their tertiles
+
+
+def as_factors(column: Column) -> list[Factor]:
+    """A table has room for three levels. With more, each level faces the others as a factor of its own."""
+    cells, values = column.cells(), None
     if _is_numeric(column, cells) and len(np.unique(cells.numbers)) > 3:
         values = cells.per_sample(cells.numbers)
         cuts = np.unique(np.nanquantile(values, (1 / 3, 2 / 3), method="inverted_cdf"))
@@ -69,16 +77,21 @@ def as_factor(column: Column) -> tuple[Array, list[str]]:
     else:
         groups = _categories(cells)
         codes, levels = groups.codes, list(groups.categories)
-        if len(levels) not in (2, 3):
+        if not 2 <= len(levels) <= FEW_LEVELS:
             raise InputError(
                 f"{column.label} has {len(levels):,} levels among the analysed samples: {some(levels, 8)}. "
-                "An --env factor is numeric, or has two or three levels; group them."
+                f"An --env factor is numeric, or has from 2 to {FEW_LEVELS} levels; group them."
             )
-    calls = np.where(cells.codes < 0, MISSING, codes).astype(np.uint8)
-    sizes = np.bincount(calls, minlength=4)
-    described = ", ".join(f"{level} ({size:,})" for level, size in zip(levels, sizes, strict=False))
-    log.info(f"The factor {column.name} has the levels {described}; {sizes[MISSING]:,} samples lack it.")
-    return calls, levels
+    known = cells.codes >= 0
+    sizes = np.bincount(codes[known], minlength=len(levels))
+    described = ", ".join(f"{level} ({size:,})" for level, size in zip(levels, sizes, strict=True))
+    log.info(f"The factor {column.name} has the levels {described}; {(~known).sum():,} samples lack it.")
+    if len(levels) <= 3:
+        return [Factor(column.name, np.where(known, codes, MISSING), levels, values)]
+    return [
+        Factor(f"{column.name}={level}", np.where(known, codes == code, MISSING), ["others", level])
+        for code, level in enumerate(levels)
+    ]
 
 
 def _is_numeric(column: Column, cells: Entries) -> bool:

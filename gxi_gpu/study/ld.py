@@ -6,6 +6,7 @@ from gxi_gpu.native.bits import Array, Planes, pack
 from gxi_gpu.native.compiled import compiled, count_bits
 from gxi_gpu.study.study import Study
 
+CORRELATED_CHI_SQUARE = 16  # samples × r², which chance alone seldom reaches
 _AT_ONCE = 256
 
 
@@ -32,6 +33,12 @@ def r_squared_with(
             r_squared(calls, np.arange(len(calls))[None], study.n_samples)
         )
     return found[0], found[1]
+
+
+def correlations(study: Study, row: int, others: Array) -> Array:
+    """The r² of one variant with others, however weak; but 0 where chance could explain it."""
+    r2, sizes = r_squared_with(study, row, others)
+    return np.where(others == row, 1, r2 * (r2 * sizes >= CORRELATED_CHI_SQUARE))
 
 
 @compiled

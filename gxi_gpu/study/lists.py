@@ -1,6 +1,6 @@
 """Reading lists of variants and of pairs."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -30,10 +30,18 @@ def read_variant_list(source: Any) -> list[str]:
     return list(dict.fromkeys(_unguarded(name) for name in names if name))
 
 
-def read_pair_list(source: Any) -> list[tuple[str, str]]:
+class PairList(NamedTuple):
+    pairs: list[tuple[str, str]]
+    alleles: dict[str, str]  # `major/minor` by name, if the list has the columns ALLELES1 and ALLELES2
+
+
+def read_pair_list(source: Any) -> PairList:
     """Two columns of names, or the SNP1 and SNP2 of a table such as a pairs.tsv or PLINK's .epi.cc."""
     place, rows = _rows(source)
-    found = _header(source, rows, _PAIR_COLUMNS)
+    found, alleles = _header(source, rows, _PAIR_COLUMNS), {}
+    if full := found and _header(source, rows, [(*own, "alleles1", "alleles2") for own in _PAIR_COLUMNS]):
+        given = (zip(cells[:2], cells[2:], strict=True) for cells in _picked(place, *full))
+        alleles = {_unguarded(name): _unguarded(own) for row in given for name, own in row if "/" in own}
     if not found:
         rows = [row for row in rows[isinstance(source, pd.DataFrame) :] if not row[1][0].startswith("#")]
         for line, cells in rows:
@@ -50,7 +58,7 @@ def read_pair_list(source: Any) -> list[tuple[str, str]]:
     pairs = [pair for pair in pairs if all(pair)]
     if not pairs:
         raise InputError(f"{place} lists no pairs.")
-    return pairs
+    return PairList(pairs, alleles)
 
 
 def _rows(source: Any) -> tuple[str, list[Row]]:

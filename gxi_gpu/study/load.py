@@ -19,7 +19,7 @@ from gxi_gpu.options import ModelOptions, StudyOptions
 from gxi_gpu.store.opening import open_genotypes
 from gxi_gpu.study.calls import FileCalls, HeldCalls, MinorCalls, flip
 from gxi_gpu.study.chromosomes import Chromosomes
-from gxi_gpu.study.covariates import as_factor
+from gxi_gpu.study.covariates import as_factors
 from gxi_gpu.study.filters import VariantFilters, well_called
 from gxi_gpu.study.lists import read_variant_list
 from gxi_gpu.study.relationships import given_relationships
@@ -125,6 +125,7 @@ def _read_variants(
         trait=trait,
         read_calls=reader(kept),
         n_factors=len(factors.names),
+        exposures=factors.exposures,
         steps=tuple(ledger.steps),
         fingerprint=_fingerprint(np.append(survey.digests[kept], digests(factors.calls)), names, trait),
         sample_ids=_of_chosen(data.samples.ids, chosen),
@@ -173,16 +174,18 @@ class _Factors(NamedTuple):
     names: list[str]
     levels: list[list[str]]
     calls: Planes
+    exposures: dict[str, Array]
 
     @classmethod
     def of(cls, columns: list[Column], variant_names: Array, n_samples: int) -> "_Factors":
-        names = [column.name for column in columns]
+        factors = [factor for column in columns for factor in as_factors(column)]
+        names = [factor.name for factor in factors]
         for name in names:
             if name in variant_names or names.count(name) > 1:
                 raise InputError(f"--env names {name!r}, which is already a variant or a factor.")
-        coded = [as_factor(column) for column in columns]
-        calls = np.array([calls for calls, _ in coded], np.uint8).reshape(len(coded), n_samples)
-        return cls(names, [levels for _, levels in coded], pack_calls(calls))
+        calls = np.array([factor.calls for factor in factors], np.uint8).reshape(len(factors), n_samples)
+        exposures = {factor.name: factor.numbers for factor in factors if factor.numbers is not None}
+        return cls(names, [factor.levels for factor in factors], pack_calls(calls), exposures)
 
 
 def _variant_table(variants: Variants, flipped: Array, factors: _Factors) -> pd.DataFrame:

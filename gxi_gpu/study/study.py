@@ -1,7 +1,7 @@
 """A study: the samples and variants that are analysed, and their trait."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -48,6 +48,7 @@ class Study:
     covariates: pd.DataFrame = field(default_factory=pd.DataFrame)  # float or categorical; none missing
     strata: pd.Categorical | None = None
     n_factors: int = 0
+    exposures: dict[str, Array] = field(default_factory=dict)  # the numbers of each factor cut into tertiles
     steps: tuple[Step, ...] = ()
     fingerprint: str = ""  # of the analysed calls, the variants' names and the trait, whatever the format
     sample_ids: Array | None = None
@@ -74,6 +75,10 @@ class Study:
             dosages[dosages == MISSING] = n_cells
             cell_of = np.minimum(3 * cell_of + dosages, np.uint8(n_cells))
         return cell_of
+
+    def without(self, samples: Planes) -> "Study":
+        """For counting tables: these samples have no calls."""
+        return replace(self, read_calls=lambda rows: self.read_calls(rows) | samples)
 
     def require_cases(self, what: str, remedy: str = "") -> None:
         if self.trait.kind != "binary":

@@ -26,7 +26,9 @@ def contents(folder):
 def test_a_scan_writes_its_files_and_says_what_it_found(small, tmp_path):
     done = support.gxi("scan", small.with_suffix(""), "--out", tmp_path / "run", "--no-report")
     assert "435 pairs" in done.stderr
-    assert done.stdout.splitlines()[-1].startswith("1 of the 435 pairs tested is significant")
+    assert done.stdout.splitlines()[-1].startswith(
+        "1 independent signal among the 435 pairs tested is significant"
+    )
     table = pd.read_csv(tmp_path / "run.pairs.tsv", sep="\t")
     assert " ".join(table.columns) == COLUMNS
     assert table.loc[0, ["SNP1", "SNP2", "P_FWER"]].tolist() == ["rs1", "rs5", 0.001]

@@ -192,7 +192,7 @@ def test_every_output_says_that_the_p_values_are_sampled(whole):
     assert all(
         words in page for words in ("P_FWER_SE", "1,024 sampled permutations", "had a standard error of 0.0")
     )
-    legend = [text.get_text() for text in gxi.plot.null_distribution(result).legends[0].texts]
+    legend = [text.get_text() for text in gxi.plot.null_distribution(result).axes[0].get_legend().texts]
     assert "sampled permutations" in legend[0]
     loaded = gxi.load_result(prefix)
     pd.testing.assert_frame_equal(loaded.pairs, result.pairs, check_exact=True)

@@ -356,13 +356,13 @@ def test_lists_of_variants(tmp_path, content):
 )
 def test_lists_of_pairs(tmp_path, content):
     source = write(tmp_path / "a.txt", content) if isinstance(content, str) else content
-    assert read_pair_list(source) == [("rs1", "rs2"), ("=a", "rs3")]
+    assert read_pair_list(source).pairs == [("rs1", "rs2"), ("=a", "rs3")]
 
 
 def test_variants_named_like_a_header_are_not_lost(tmp_path):
-    assert read_pair_list(write(tmp_path / "a.txt", "SNP1 SNP2\nSNP3 SNP4\n"))[0] == ("SNP1", "SNP2")
-    assert read_pair_list([("SNP1", "SNP2"), ("rs1", "rs2")])[0] == ("SNP1", "SNP2")
-    assert read_pair_list(pd.DataFrame({"SNP1": ["SNP3"], "SNP2": ["SNP4"]})) == [("SNP3", "SNP4")]
+    assert read_pair_list(write(tmp_path / "a.txt", "SNP1 SNP2\nSNP3 SNP4\n")).pairs[0] == ("SNP1", "SNP2")
+    assert read_pair_list([("SNP1", "SNP2"), ("rs1", "rs2")]).pairs[0] == ("SNP1", "SNP2")
+    assert read_pair_list(pd.DataFrame({"SNP1": ["SNP3"], "SNP2": ["SNP4"]})).pairs == [("SNP3", "SNP4")]
     assert read_variant_list(["id", "SNP1", "SNP2"]) == ["id", "SNP1", "SNP2"]
     with pytest.raises(InputError, match="line 2"):
         read_pair_list(write(tmp_path / "b.txt", "rs1 rs2\nrs3\n"))

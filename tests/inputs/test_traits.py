@@ -200,4 +200,8 @@ def test_factors_follow_the_variants(bed, sheet):
     assert study.counts[8:].tolist() == [[20, 21, 0, 20], [20, 20, 21, 0], [20, 20, 20, 1]]
     assert study.variants["alleles"].tolist()[8:] == ["no/yes", "10/20/30", "≤19/≤39/>39"]
     assert study.variants[["chrom", "pos"]][8:].isna().all(axis=None)
-    assert "column 'town' has 4 levels" in refusal(bed, covar=covar, env="town")
+    by_town = load(bed, covar=covar, covar_name="dose", env="town")
+    assert by_town.n_factors == 4 and (calls_of(by_town)[:, 8:].sum(axis=1) == 1).all()
+    assert "has 61 levels" in refusal(
+        bed, covar=pd.DataFrame({"name": [f"n{n}" for n in range(61)]}), env="name"
+    )

@@ -29,8 +29,13 @@ def contents(path):
 
 
 def assert_same_tables(prefix, name):
+    """Flags are advice, which today's rules give from the saved tables."""
     for table in ("pairs", "loci"):
-        assert Path(f"{prefix}.{table}.tsv").read_bytes() == (OLD / f"{name}.{table}.tsv").read_bytes()
+        new, old = (
+            [line.rpartition(b"\t")[0] for line in path.read_bytes().splitlines()]
+            for path in (Path(f"{prefix}.{table}.tsv"), OLD / f"{name}.{table}.tsv")
+        )
+        assert new == old
 
 
 def test_the_store_holds_its_study(tmp_path):

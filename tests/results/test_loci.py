@@ -42,7 +42,7 @@ def test_each_planted_signal_is_one_row(tmp_path, planted, layout):
     assert sorted(blocks_of(found)) == [[0, 3], [1, 5]]
     assert found.SIZE.tolist() == found.SIGNIFICANT.tolist() == [100, 100]
     assert result.loci.SIZE.sum() == 400
-    assert "in 2 locus pairs" in result.verdict
+    assert result.verdict.startswith("2 independent signals")
     shared = result.loci.columns.intersection(result.pairs.columns)
     leads = result.pairs.loc[result.loci.RANK - 1, shared].reset_index(drop=True)
     pd.testing.assert_frame_equal(result.loci[shared], leads)
@@ -105,7 +105,7 @@ def test_shards_merge_to_the_same_files(tmp_path, planted):
     assert sorted(path.suffix for path in tmp_path.glob("part1*")) == [".h5", ".log"]
     merged = gxi.merge([tmp_path / f"part{k}.h5" for k in (3, 1, 2)], out=tmp_path / "merged")
     assert (tmp_path / "merged.loci.tsv").read_bytes() == (tmp_path / "whole.loci.tsv").read_bytes()
-    assert merged.verdict.startswith("All 150 listed") and merged.verdict.endswith("raise --top.")
+    assert merged.verdict.startswith("2 independent signals") and merged.verdict.endswith("raise --top.")
     assert merged.verdict in (tmp_path / "merged.html").read_text(encoding="utf-8")
 
 

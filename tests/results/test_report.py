@@ -74,7 +74,8 @@ def test_a_report_opens_offline_and_its_table_sorts(tmp_path, driver, name):
     console, requests = browser.open_page(driver, report)
     assert console == [] and requests == [report.as_uri()]
     assert driver.find_element("id", "verdict").text == result.verdict
-    assert driver.execute_script("return [...document.images].map((i) => i.naturalWidth > 0)") == [True] * 3
+    drawn = driver.execute_script("return [...document.images].map((i) => i.naturalWidth > 0)")
+    assert len(drawn) >= 5 and all(drawn)
     assert driver.execute_script("return document.body.scrollWidth <= innerWidth")
     assert not re.search(r"\b(nan|NaN|<NA>)\b", driver.execute_script("return document.body.innerText"))
 
@@ -142,7 +143,7 @@ def test_a_long_list_gives_a_small_page_that_says_so(tmp_path):
     text = page.render_page(result).decode()
     assert len(text) < 2_000_000
     assert "The best 1,000 of 100,000 pairs are shown" in text
-    assert "Permutations" not in image_texts(text)[0]
+    assert not any("Permutations" in texts for texts in image_texts(text))
 
 
 @pytest.mark.parametrize(
@@ -151,7 +152,7 @@ def test_a_long_list_gives_a_small_page_that_says_so(tmp_path):
 @pytest.mark.filterwarnings("error", "ignore::gxi_gpu.GxiWarning")
 def test_degenerate_results_get_a_page(small, options):
     result = gxi.scan(small[0][:, 2:4], pheno=small[1], threads=1, **{"permutations": 19, **options})
-    assert len(image_texts(page.render_page(result).decode())) == 3
+    assert len(image_texts(page.render_page(result).decode())) == 5
 
 
 def test_a_scan_with_nothing_to_test_gets_a_page(tmp_path, small):

@@ -6,7 +6,7 @@ for (const table of document.querySelectorAll("table.sortable")) {
   const headings = [...table.tHead.rows[0].cells];
   headings.forEach((heading, column) => heading.addEventListener("click", () => {
     const sign = heading.getAttribute("aria-sort") === "ascending" ? -1 : 1;
-    const number = (text) => Number(text.replaceAll(",", "").replace("inf", "Infinity"));
+    const number = (text) => Number(text.replace(/[,%]/g, "").replace("inf", "Infinity"));
     const compare = heading.classList.contains("n") ? (a, b) => number(a) - number(b) : collator.compare;
     const keyed = ranked.map((row) => [row.cells[column].textContent, row]);
     // Empty cells go last in both directions.
