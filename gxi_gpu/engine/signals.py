@@ -18,6 +18,8 @@ from gxi_gpu.options import StatisticOptions
 from gxi_gpu.study import Study
 from gxi_gpu.study.ld import correlations
 
+_UNLINKED = 1e-3  # added to each r², so that a pair with one unlinked variant is still ranked by the other
+
 
 class Candidates(NamedTuple):
     """A scan's listed pairs, best first."""
@@ -53,8 +55,9 @@ def signal_owners(study: Study, model: NullModel, options: StatisticOptions, lis
         uncalled = bits.pack(study.cells(members[lead, None])[0] == 3 ** members.shape[1])
         given = statistics(study.without(uncalled), members[others], model.trait.observed(fit), options)
 
-        closer = others[r2.sum(axis=0)[others] > closest[others]]
-        owners[closer], closest[closer] = lead, r2.sum(axis=0)[closer]
+        closeness = (r2 + _UNLINKED).prod(axis=0)
+        closer = others[closeness[others] > closest[others]]
+        owners[closer], closest[closer] = lead, closeness[closer]
         explained[others] |= given < np.where(others < n_significant, bar, stat[others] / 2)
     if not explained[:n_significant].all():
         log.warning(
