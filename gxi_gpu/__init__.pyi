@@ -20,6 +20,7 @@ from gxi_gpu.errors import InputError as InputError
 from gxi_gpu.methods.findings import Findings as Findings
 from gxi_gpu.methods.pair import Combination as Combination
 from gxi_gpu.methods.replication import Replication as Replication
+from gxi_gpu.results.traits import Traits as Traits
 from gxi_gpu.simulation.simulating import Simulation as Simulation
 
 __version__: str
@@ -29,10 +30,11 @@ def ambience(
     out: str | PathLike[str] | None = None, force: bool = False, id_name: str | None = None,
     sample: str | PathLike[str] | ArrayLike | DataFrame | None = None,
     map: str | PathLike[str] | ArrayLike | DataFrame | None = None,
-    pheno: str | PathLike[str] | ArrayLike | DataFrame | None = None, pheno_name: str | None = None,
-    case: str | None = None, missing_phenotype: str | None = None, quantitative: bool = False,
-    rank_transform: bool = False, maf: float | None = None, mac: int | None = None,
-    geno: float | None = None, mind: float | None = None, hwe: float | None = None,
+    pheno: str | PathLike[str] | ArrayLike | DataFrame | None = None,
+    pheno_name: str | Sequence[str] | None = None, event_name: str | Sequence[str] | None = None,
+    censor_at: float | None = None, case: str | None = None, missing_phenotype: str | None = None,
+    quantitative: bool = False, rank_transform: bool = False, maf: float | None = None,
+    mac: int | None = None, geno: float | None = None, mind: float | None = None, hwe: float | None = None,
     nonfounders: bool = False, keep: str | PathLike[str] | ArrayLike | DataFrame | None = None,
     remove: str | PathLike[str] | ArrayLike | DataFrame | None = None,
     extract: str | PathLike[str] | ArrayLike | DataFrame | None = None,
@@ -59,10 +61,14 @@ def ambience(
         Chromosomes and positions for a table.
     pheno : str | PathLike[str] | ArrayLike | DataFrame | None, default None
         Sheet that holds the trait.
-    pheno_name : str | None, default None
-        The trait's column.
+    pheno_name : str | Sequence[str] | None, default None
+        The trait's column; a scan takes several.
+    event_name : str | Sequence[str] | None, default None
+        The trait is a time, and this column says if the event was seen.
+    censor_at : float | None, default None
+        The trait is a time, and is censored from this one on.
     case : str | None, default None
-        The value that means a case.
+        The value that means a case, or the event.
     missing_phenotype : str | None, default None
         More values that mean missing.
     quantitative : bool, default False
@@ -127,10 +133,11 @@ def dry_run(
     genotypes: str | PathLike[str] | Sequence[str | PathLike[str]] | ArrayLike | DataFrame = None, *,
     id_name: str | None = None, sample: str | PathLike[str] | ArrayLike | DataFrame | None = None,
     map: str | PathLike[str] | ArrayLike | DataFrame | None = None,
-    pheno: str | PathLike[str] | ArrayLike | DataFrame | None = None, pheno_name: str | None = None,
-    case: str | None = None, missing_phenotype: str | None = None, quantitative: bool = False,
-    rank_transform: bool = False, maf: float | None = None, mac: int | None = None,
-    geno: float | None = None, mind: float | None = None, hwe: float | None = None,
+    pheno: str | PathLike[str] | ArrayLike | DataFrame | None = None,
+    pheno_name: str | Sequence[str] | None = None, event_name: str | Sequence[str] | None = None,
+    censor_at: float | None = None, case: str | None = None, missing_phenotype: str | None = None,
+    quantitative: bool = False, rank_transform: bool = False, maf: float | None = None,
+    mac: int | None = None, geno: float | None = None, mind: float | None = None, hwe: float | None = None,
     nonfounders: bool = False, keep: str | PathLike[str] | ArrayLike | DataFrame | None = None,
     remove: str | PathLike[str] | ArrayLike | DataFrame | None = None,
     extract: str | PathLike[str] | ArrayLike | DataFrame | None = None,
@@ -167,10 +174,14 @@ def dry_run(
         Chromosomes and positions for a table.
     pheno : str | PathLike[str] | ArrayLike | DataFrame | None, default None
         Sheet that holds the trait.
-    pheno_name : str | None, default None
-        The trait's column.
+    pheno_name : str | Sequence[str] | None, default None
+        The trait's column; a scan takes several.
+    event_name : str | Sequence[str] | None, default None
+        The trait is a time, and this column says if the event was seen.
+    censor_at : float | None, default None
+        The trait is a time, and is censored from this one on.
     case : str | None, default None
-        The value that means a case.
+        The value that means a case, or the event.
     missing_phenotype : str | None, default None
         More values that mean missing.
     quantitative : bool, default False
@@ -308,10 +319,11 @@ def iter_tables(
     genotypes: str | PathLike[str] | Sequence[str | PathLike[str]] | ArrayLike | DataFrame, *,
     id_name: str | None = None, sample: str | PathLike[str] | ArrayLike | DataFrame | None = None,
     map: str | PathLike[str] | ArrayLike | DataFrame | None = None,
-    pheno: str | PathLike[str] | ArrayLike | DataFrame | None = None, pheno_name: str | None = None,
-    case: str | None = None, missing_phenotype: str | None = None, quantitative: bool = False,
-    rank_transform: bool = False, maf: float | None = None, mac: int | None = None,
-    geno: float | None = None, mind: float | None = None, hwe: float | None = None,
+    pheno: str | PathLike[str] | ArrayLike | DataFrame | None = None,
+    pheno_name: str | Sequence[str] | None = None, event_name: str | Sequence[str] | None = None,
+    censor_at: float | None = None, case: str | None = None, missing_phenotype: str | None = None,
+    quantitative: bool = False, rank_transform: bool = False, maf: float | None = None,
+    mac: int | None = None, geno: float | None = None, mind: float | None = None, hwe: float | None = None,
     nonfounders: bool = False, keep: str | PathLike[str] | ArrayLike | DataFrame | None = None,
     remove: str | PathLike[str] | ArrayLike | DataFrame | None = None,
     extract: str | PathLike[str] | ArrayLike | DataFrame | None = None,
@@ -332,10 +344,14 @@ def iter_tables(
         Chromosomes and positions for a table.
     pheno : str | PathLike[str] | ArrayLike | DataFrame | None, default None
         Sheet that holds the trait.
-    pheno_name : str | None, default None
-        The trait's column.
+    pheno_name : str | Sequence[str] | None, default None
+        The trait's column; a scan takes several.
+    event_name : str | Sequence[str] | None, default None
+        The trait is a time, and this column says if the event was seen.
+    censor_at : float | None, default None
+        The trait is a time, and is censored from this one on.
     case : str | None, default None
-        The value that means a case.
+        The value that means a case, or the event.
     missing_phenotype : str | None, default None
         More values that mean missing.
     quantitative : bool, default False
@@ -399,15 +415,16 @@ def load_result(
     True
     """
 
-def mdr(
+def logic(
     genotypes: str | PathLike[str] | Sequence[str | PathLike[str]] | ArrayLike | DataFrame, *,
     out: str | PathLike[str] | None = None, force: bool = False, id_name: str | None = None,
     sample: str | PathLike[str] | ArrayLike | DataFrame | None = None,
     map: str | PathLike[str] | ArrayLike | DataFrame | None = None,
-    pheno: str | PathLike[str] | ArrayLike | DataFrame | None = None, pheno_name: str | None = None,
-    case: str | None = None, missing_phenotype: str | None = None, quantitative: bool = False,
-    rank_transform: bool = False, maf: float | None = None, mac: int | None = None,
-    geno: float | None = None, mind: float | None = None, hwe: float | None = None,
+    pheno: str | PathLike[str] | ArrayLike | DataFrame | None = None,
+    pheno_name: str | Sequence[str] | None = None, event_name: str | Sequence[str] | None = None,
+    censor_at: float | None = None, case: str | None = None, missing_phenotype: str | None = None,
+    quantitative: bool = False, rank_transform: bool = False, maf: float | None = None,
+    mac: int | None = None, geno: float | None = None, mind: float | None = None, hwe: float | None = None,
     nonfounders: bool = False, keep: str | PathLike[str] | ArrayLike | DataFrame | None = None,
     remove: str | PathLike[str] | ArrayLike | DataFrame | None = None,
     extract: str | PathLike[str] | ArrayLike | DataFrame | None = None,
@@ -415,9 +432,9 @@ def mdr(
     chr: str | Sequence[str] | None = None, autosome_num: int | None = None, include_x: bool = False,
     tag_r2: float | None = None, backend: Literal['auto', 'cuda', 'cpu', 'numpy'] = 'auto',
     threads: int | None = None, gpus: int | None = None, memory: str | int | None = None, seed: int = 0,
-    orders: int | str | tuple[int, int] = '1-5', folds: int = 10, permutations: int = 1000
+    leaves: int = 6, folds: int = 5
 ) -> Findings:
-    """Multifactor dimensionality reduction of the `genotypes`: the best model of each order, and of all.
+    """Logic regression on the `genotypes`: the best Boolean tree of each size, and the best size.
 
     Parameters
     ----------
@@ -433,10 +450,14 @@ def mdr(
         Chromosomes and positions for a table.
     pheno : str | PathLike[str] | ArrayLike | DataFrame | None, default None
         Sheet that holds the trait.
-    pheno_name : str | None, default None
-        The trait's column.
+    pheno_name : str | Sequence[str] | None, default None
+        The trait's column; a scan takes several.
+    event_name : str | Sequence[str] | None, default None
+        The trait is a time, and this column says if the event was seen.
+    censor_at : float | None, default None
+        The trait is a time, and is censored from this one on.
     case : str | None, default None
-        The value that means a case.
+        The value that means a case, or the event.
     missing_phenotype : str | None, default None
         More values that mean missing.
     quantitative : bool, default False
@@ -481,6 +502,132 @@ def mdr(
         Bound on memory, as in 16G.
     seed : int, default 0
         Seed of the permutations.
+    leaves : int, default 6
+        The most leaves that a tree may have.
+    folds : int, default 5
+        Folds of the cross-validation.
+
+    Examples
+    --------
+    >>> both_needed = ".1,.1,.1/.1,.5,.5/.1,.5,.5"
+    >>> study = gxi.simulate(penetrance=both_needed, maf=0.3, causal="SNP3,SNP7", out="study")
+    >>> gxi.logic("study", leaves=3).table.query("BEST == 1").TREE.item()
+    'SNP3>0 and SNP7>0'
+    """
+
+def mdr(
+    genotypes: str | PathLike[str] | Sequence[str | PathLike[str]] | ArrayLike | DataFrame, *,
+    out: str | PathLike[str] | None = None, force: bool = False, id_name: str | None = None,
+    sample: str | PathLike[str] | ArrayLike | DataFrame | None = None,
+    map: str | PathLike[str] | ArrayLike | DataFrame | None = None,
+    pheno: str | PathLike[str] | ArrayLike | DataFrame | None = None,
+    pheno_name: str | Sequence[str] | None = None, event_name: str | Sequence[str] | None = None,
+    censor_at: float | None = None, case: str | None = None, missing_phenotype: str | None = None,
+    quantitative: bool = False, rank_transform: bool = False, maf: float | None = None,
+    mac: int | None = None, geno: float | None = None, mind: float | None = None, hwe: float | None = None,
+    nonfounders: bool = False, keep: str | PathLike[str] | ArrayLike | DataFrame | None = None,
+    remove: str | PathLike[str] | ArrayLike | DataFrame | None = None,
+    extract: str | PathLike[str] | ArrayLike | DataFrame | None = None,
+    exclude: str | PathLike[str] | ArrayLike | DataFrame | None = None,
+    chr: str | Sequence[str] | None = None, autosome_num: int | None = None, include_x: bool = False,
+    tag_r2: float | None = None, backend: Literal['auto', 'cuda', 'cpu', 'numpy'] = 'auto',
+    threads: int | None = None, gpus: int | None = None, memory: str | int | None = None, seed: int = 0,
+    covar: str | PathLike[str] | ArrayLike | DataFrame | None = None,
+    covar_name: str | Sequence[str] | None = None, strata: str | None = None, pcs: str | int = 0,
+    condition: str | Sequence[str] | None = 'none',
+    condition_pairs: str | PathLike[str] | ArrayLike | DataFrame | None = None,
+    kinship: str | PathLike[str] | ArrayLike | DataFrame | None = 'auto',
+    model: str | PathLike[str] | None = None, env: str | Sequence[str] | None = None,
+    orders: int | str | tuple[int, int] = '1-5', folds: int = 10, permutations: int = 1000
+) -> Findings:
+    """Multifactor dimensionality reduction of the `genotypes`: the best model of each order, and of all.
+
+    With covariates, or a trait that is not binary, it is GMDR. `cells` has the best model's odds ratios.
+
+    Parameters
+    ----------
+    out : str | PathLike[str] | None, default None
+        Start of the output files' names.
+    force : bool, default False
+        Replace earlier output.
+    id_name : str | None, default None
+        The column of sample IDs.
+    sample : str | PathLike[str] | ArrayLike | DataFrame | None, default None
+        A BGEN's .sample file.
+    map : str | PathLike[str] | ArrayLike | DataFrame | None, default None
+        Chromosomes and positions for a table.
+    pheno : str | PathLike[str] | ArrayLike | DataFrame | None, default None
+        Sheet that holds the trait.
+    pheno_name : str | Sequence[str] | None, default None
+        The trait's column; a scan takes several.
+    event_name : str | Sequence[str] | None, default None
+        The trait is a time, and this column says if the event was seen.
+    censor_at : float | None, default None
+        The trait is a time, and is censored from this one on.
+    case : str | None, default None
+        The value that means a case, or the event.
+    missing_phenotype : str | None, default None
+        More values that mean missing.
+    quantitative : bool, default False
+        Take the trait for a measurement, whatever its values.
+    rank_transform : bool, default False
+        Replace a quantitative trait by its normal scores.
+    maf : float | None, default None
+        Least minor allele frequency.
+    mac : int | None, default None
+        Least minor allele count.
+    geno : float | None, default None
+        Largest share missing for a variant.
+    mind : float | None, default None
+        Largest share missing for a sample.
+    hwe : float | None, default None
+        Least Hardy-Weinberg p-value.
+    nonfounders : bool, default False
+        Count nonfounders too in `maf`, `mac` and `hwe`.
+    keep : str | PathLike[str] | ArrayLike | DataFrame | None, default None
+        Use only these samples.
+    remove : str | PathLike[str] | ArrayLike | DataFrame | None, default None
+        Leave out these samples.
+    extract : str | PathLike[str] | ArrayLike | DataFrame | None, default None
+        Use only these variants.
+    exclude : str | PathLike[str] | ArrayLike | DataFrame | None, default None
+        Leave out these variants.
+    chr : str | Sequence[str] | None, default None
+        Use only these chromosomes, as in 1-4,7.
+    autosome_num : int | None, default None
+        Autosomes in the species.
+    include_x : bool, default False
+        Scan chromosome X too, with sex as a stratum.
+    tag_r2 : float | None, default None
+        Keep tag SNPs at this r².
+    backend : Literal['auto', 'cuda', 'cpu', 'numpy'], default 'auto'
+        Where to count.
+    threads : int | None, default None
+        Threads (default: the job's cores).
+    gpus : int | None, default None
+        GPUs to use (default: all).
+    memory : str | int | None, default None
+        Bound on memory, as in 16G.
+    seed : int, default 0
+        Seed of the permutations.
+    covar : str | PathLike[str] | ArrayLike | DataFrame | None, default None
+        Sheet of covariates.
+    covar_name : str | Sequence[str] | None, default None
+        The covariates' columns.
+    strata : str | None, default None
+        Permute within this column's groups.
+    pcs : str | int, default 0
+        Principal components to adjust for.
+    condition : str | Sequence[str] | None, default 'none'
+        Variants whose main effects are adjusted for.
+    condition_pairs : str | PathLike[str] | ArrayLike | DataFrame | None, default None
+        Pairs whose interactions are adjusted for.
+    kinship : str | PathLike[str] | ArrayLike | DataFrame | None, default 'auto'
+        Relatedness: a PLINK or GCTA matrix, or from the calls.
+    model : str | PathLike[str] | None, default None
+        Keep the fitted null model here, or reuse it.
+    env : str | Sequence[str] | None, default None
+        Scan these factors against every variant.
     orders : int | str | tuple[int, int], default '1-5'
         How many variants a model may have.
     folds : int, default 10
@@ -526,10 +673,11 @@ def pair(
     *snps: str | Sequence[str], out: str | PathLike[str] | None = None, force: bool = False,
     id_name: str | None = None, sample: str | PathLike[str] | ArrayLike | DataFrame | None = None,
     map: str | PathLike[str] | ArrayLike | DataFrame | None = None,
-    pheno: str | PathLike[str] | ArrayLike | DataFrame | None = None, pheno_name: str | None = None,
-    case: str | None = None, missing_phenotype: str | None = None, quantitative: bool = False,
-    rank_transform: bool = False, maf: float | None = None, mac: int | None = None,
-    geno: float | None = None, mind: float | None = None, hwe: float | None = None,
+    pheno: str | PathLike[str] | ArrayLike | DataFrame | None = None,
+    pheno_name: str | Sequence[str] | None = None, event_name: str | Sequence[str] | None = None,
+    censor_at: float | None = None, case: str | None = None, missing_phenotype: str | None = None,
+    quantitative: bool = False, rank_transform: bool = False, maf: float | None = None,
+    mac: int | None = None, geno: float | None = None, mind: float | None = None, hwe: float | None = None,
     nonfounders: bool = False, keep: str | PathLike[str] | ArrayLike | DataFrame | None = None,
     remove: str | PathLike[str] | ArrayLike | DataFrame | None = None,
     extract: str | PathLike[str] | ArrayLike | DataFrame | None = None,
@@ -564,10 +712,14 @@ def pair(
         Chromosomes and positions for a table.
     pheno : str | PathLike[str] | ArrayLike | DataFrame | None, default None
         Sheet that holds the trait.
-    pheno_name : str | None, default None
-        The trait's column.
+    pheno_name : str | Sequence[str] | None, default None
+        The trait's column; a scan takes several.
+    event_name : str | Sequence[str] | None, default None
+        The trait is a time, and this column says if the event was seen.
+    censor_at : float | None, default None
+        The trait is a time, and is censored from this one on.
     case : str | None, default None
-        The value that means a case.
+        The value that means a case, or the event.
     missing_phenotype : str | None, default None
         More values that mean missing.
     quantitative : bool, default False
@@ -657,10 +809,11 @@ def pair_tables(
     pairs: Iterable[tuple[str, str]], *, id_name: str | None = None,
     sample: str | PathLike[str] | ArrayLike | DataFrame | None = None,
     map: str | PathLike[str] | ArrayLike | DataFrame | None = None,
-    pheno: str | PathLike[str] | ArrayLike | DataFrame | None = None, pheno_name: str | None = None,
-    case: str | None = None, missing_phenotype: str | None = None, quantitative: bool = False,
-    rank_transform: bool = False, maf: float | None = None, mac: int | None = None,
-    geno: float | None = None, mind: float | None = None, hwe: float | None = None,
+    pheno: str | PathLike[str] | ArrayLike | DataFrame | None = None,
+    pheno_name: str | Sequence[str] | None = None, event_name: str | Sequence[str] | None = None,
+    censor_at: float | None = None, case: str | None = None, missing_phenotype: str | None = None,
+    quantitative: bool = False, rank_transform: bool = False, maf: float | None = None,
+    mac: int | None = None, geno: float | None = None, mind: float | None = None, hwe: float | None = None,
     nonfounders: bool = False, keep: str | PathLike[str] | ArrayLike | DataFrame | None = None,
     remove: str | PathLike[str] | ArrayLike | DataFrame | None = None,
     extract: str | PathLike[str] | ArrayLike | DataFrame | None = None,
@@ -683,10 +836,14 @@ def pair_tables(
         Chromosomes and positions for a table.
     pheno : str | PathLike[str] | ArrayLike | DataFrame | None, default None
         Sheet that holds the trait.
-    pheno_name : str | None, default None
-        The trait's column.
+    pheno_name : str | Sequence[str] | None, default None
+        The trait's column; a scan takes several.
+    event_name : str | Sequence[str] | None, default None
+        The trait is a time, and this column says if the event was seen.
+    censor_at : float | None, default None
+        The trait is a time, and is censored from this one on.
     case : str | None, default None
-        The value that means a case.
+        The value that means a case, or the event.
     missing_phenotype : str | None, default None
         More values that mean missing.
     quantitative : bool, default False
@@ -743,7 +900,8 @@ def power(
     penetrance: str | PathLike[str] | ArrayLike | DataFrame | None = None,
     causal_maf: float | str | Sequence[float] | None = None, causal: str | Sequence[str] | None = None,
     samples: int | None = None, cases: int | None = None, controls: int | None = None,
-    snps: int | None = None, maf: float | str | Sequence[float] | None = None, seed: int = 0,
+    censored: float | None = None, snps: int | None = None,
+    maf: float | str | Sequence[float] | None = None, seed: int = 0,
     genotypes: str | PathLike[str] | ArrayLike | DataFrame | None = None, maf_tolerance: float = 0.01,
     keep_samples: bool = False, noise: str | Sequence[str] | None = None,
     genotype_error: float | None = None, missing: float | None = None, phenocopy: float | None = None,
@@ -782,6 +940,8 @@ def power(
         Cases (default: half).
     controls : int | None, default None
         Controls (default: half).
+    censored : float | None, default None
+        Draw a time to an event instead, with this share censored.
     snps : int | None, default None
         SNPs, with the causal ones (default: 10).
     maf : float | str | Sequence[float] | None, default None
@@ -797,7 +957,7 @@ def power(
     noise : str | Sequence[str] | None, default None
         Any of GE, MS, PC, GH, at the papers' levels.
     genotype_error : float | None, default None
-        Share of calls moved a step towards the rare homozygote.
+        Share of calls moved a step towards the common homozygote.
     missing : float | None, default None
         Share of calls left blank.
     phenocopy : float | None, default None
@@ -858,10 +1018,11 @@ def replicate(
     out: str | PathLike[str] | None = None, force: bool = False, id_name: str | None = None,
     sample: str | PathLike[str] | ArrayLike | DataFrame | None = None,
     map: str | PathLike[str] | ArrayLike | DataFrame | None = None,
-    pheno: str | PathLike[str] | ArrayLike | DataFrame | None = None, pheno_name: str | None = None,
-    case: str | None = None, missing_phenotype: str | None = None, quantitative: bool = False,
-    rank_transform: bool = False, maf: float | None = None, mac: int | None = None,
-    geno: float | None = None, mind: float | None = None, hwe: float | None = None,
+    pheno: str | PathLike[str] | ArrayLike | DataFrame | None = None,
+    pheno_name: str | Sequence[str] | None = None, event_name: str | Sequence[str] | None = None,
+    censor_at: float | None = None, case: str | None = None, missing_phenotype: str | None = None,
+    quantitative: bool = False, rank_transform: bool = False, maf: float | None = None,
+    mac: int | None = None, geno: float | None = None, mind: float | None = None, hwe: float | None = None,
     nonfounders: bool = False, keep: str | PathLike[str] | ArrayLike | DataFrame | None = None,
     remove: str | PathLike[str] | ArrayLike | DataFrame | None = None,
     extract: str | PathLike[str] | ArrayLike | DataFrame | None = None,
@@ -894,10 +1055,14 @@ def replicate(
         Chromosomes and positions for a table.
     pheno : str | PathLike[str] | ArrayLike | DataFrame | None, default None
         Sheet that holds the trait.
-    pheno_name : str | None, default None
-        The trait's column.
+    pheno_name : str | Sequence[str] | None, default None
+        The trait's column; a scan takes several.
+    event_name : str | Sequence[str] | None, default None
+        The trait is a time, and this column says if the event was seen.
+    censor_at : float | None, default None
+        The trait is a time, and is censored from this one on.
     case : str | None, default None
-        The value that means a case.
+        The value that means a case, or the event.
     missing_phenotype : str | None, default None
         More values that mean missing.
     quantitative : bool, default False
@@ -975,10 +1140,11 @@ def rpm(
     out: str | PathLike[str] | None = None, force: bool = False, id_name: str | None = None,
     sample: str | PathLike[str] | ArrayLike | DataFrame | None = None,
     map: str | PathLike[str] | ArrayLike | DataFrame | None = None,
-    pheno: str | PathLike[str] | ArrayLike | DataFrame | None = None, pheno_name: str | None = None,
-    case: str | None = None, missing_phenotype: str | None = None, quantitative: bool = False,
-    rank_transform: bool = False, maf: float | None = None, mac: int | None = None,
-    geno: float | None = None, mind: float | None = None, hwe: float | None = None,
+    pheno: str | PathLike[str] | ArrayLike | DataFrame | None = None,
+    pheno_name: str | Sequence[str] | None = None, event_name: str | Sequence[str] | None = None,
+    censor_at: float | None = None, case: str | None = None, missing_phenotype: str | None = None,
+    quantitative: bool = False, rank_transform: bool = False, maf: float | None = None,
+    mac: int | None = None, geno: float | None = None, mind: float | None = None, hwe: float | None = None,
     nonfounders: bool = False, keep: str | PathLike[str] | ArrayLike | DataFrame | None = None,
     remove: str | PathLike[str] | ArrayLike | DataFrame | None = None,
     extract: str | PathLike[str] | ArrayLike | DataFrame | None = None,
@@ -1004,10 +1170,14 @@ def rpm(
         Chromosomes and positions for a table.
     pheno : str | PathLike[str] | ArrayLike | DataFrame | None, default None
         Sheet that holds the trait.
-    pheno_name : str | None, default None
-        The trait's column.
+    pheno_name : str | Sequence[str] | None, default None
+        The trait's column; a scan takes several.
+    event_name : str | Sequence[str] | None, default None
+        The trait is a time, and this column says if the event was seen.
+    censor_at : float | None, default None
+        The trait is a time, and is censored from this one on.
     case : str | None, default None
-        The value that means a case.
+        The value that means a case, or the event.
     missing_phenotype : str | None, default None
         More values that mean missing.
     quantitative : bool, default False
@@ -1073,10 +1243,11 @@ def scan(
     no_report: bool = False, id_name: str | None = None,
     sample: str | PathLike[str] | ArrayLike | DataFrame | None = None,
     map: str | PathLike[str] | ArrayLike | DataFrame | None = None,
-    pheno: str | PathLike[str] | ArrayLike | DataFrame | None = None, pheno_name: str | None = None,
-    case: str | None = None, missing_phenotype: str | None = None, quantitative: bool = False,
-    rank_transform: bool = False, maf: float | None = None, mac: int | None = None,
-    geno: float | None = None, mind: float | None = None, hwe: float | None = None,
+    pheno: str | PathLike[str] | ArrayLike | DataFrame | None = None,
+    pheno_name: str | Sequence[str] | None = None, event_name: str | Sequence[str] | None = None,
+    censor_at: float | None = None, case: str | None = None, missing_phenotype: str | None = None,
+    quantitative: bool = False, rank_transform: bool = False, maf: float | None = None,
+    mac: int | None = None, geno: float | None = None, mind: float | None = None, hwe: float | None = None,
     nonfounders: bool = False, keep: str | PathLike[str] | ArrayLike | DataFrame | None = None,
     remove: str | PathLike[str] | ArrayLike | DataFrame | None = None,
     extract: str | PathLike[str] | ArrayLike | DataFrame | None = None,
@@ -1123,10 +1294,14 @@ def scan(
         Chromosomes and positions for a table.
     pheno : str | PathLike[str] | ArrayLike | DataFrame | None, default None
         Sheet that holds the trait.
-    pheno_name : str | None, default None
-        The trait's column.
+    pheno_name : str | Sequence[str] | None, default None
+        The trait's column; a scan takes several.
+    event_name : str | Sequence[str] | None, default None
+        The trait is a time, and this column says if the event was seen.
+    censor_at : float | None, default None
+        The trait is a time, and is censored from this one on.
     case : str | None, default None
-        The value that means a case.
+        The value that means a case, or the event.
     missing_phenotype : str | None, default None
         More values that mean missing.
     quantitative : bool, default False
@@ -1231,19 +1406,186 @@ def scan(
     0  SNP3  SNP7    0.01
     """
 
+def scan_traits(
+    genotypes: str | PathLike[str] | Sequence[str | PathLike[str]] | ArrayLike | DataFrame, *,
+    progress: Callable[[float], None] | None = None, out: str | PathLike[str] | None = None,
+    force: bool = False, genes: str | PathLike[str] | ArrayLike | DataFrame | None = None,
+    no_report: bool = False, all_pheno: bool = False, id_name: str | None = None,
+    sample: str | PathLike[str] | ArrayLike | DataFrame | None = None,
+    map: str | PathLike[str] | ArrayLike | DataFrame | None = None,
+    pheno: str | PathLike[str] | ArrayLike | DataFrame | None = None,
+    pheno_name: str | Sequence[str] | None = None, event_name: str | Sequence[str] | None = None,
+    censor_at: float | None = None, case: str | None = None, missing_phenotype: str | None = None,
+    quantitative: bool = False, rank_transform: bool = False, maf: float | None = None,
+    mac: int | None = None, geno: float | None = None, mind: float | None = None, hwe: float | None = None,
+    nonfounders: bool = False, keep: str | PathLike[str] | ArrayLike | DataFrame | None = None,
+    remove: str | PathLike[str] | ArrayLike | DataFrame | None = None,
+    extract: str | PathLike[str] | ArrayLike | DataFrame | None = None,
+    exclude: str | PathLike[str] | ArrayLike | DataFrame | None = None,
+    chr: str | Sequence[str] | None = None, autosome_num: int | None = None, include_x: bool = False,
+    tag_r2: float | None = None, covar: str | PathLike[str] | ArrayLike | DataFrame | None = None,
+    covar_name: str | Sequence[str] | None = None, strata: str | None = None, pcs: str | int = 'auto',
+    condition: str | Sequence[str] | None = 'auto',
+    condition_pairs: str | PathLike[str] | ArrayLike | DataFrame | None = None,
+    kinship: str | PathLike[str] | ArrayLike | DataFrame | None = 'auto',
+    model: str | PathLike[str] | None = None, env: str | Sequence[str] | None = None,
+    stat: Literal['mbmdr', 'kwii', 'pai', 'boost', 'logistic'] = 'mbmdr',
+    adjust: Literal['codominant', 'additive', 'none'] = 'codominant',
+    contrast: Literal['rest', 'h-l', 'all'] = 'rest', cell_p: float = 0.1, min_cell: int = 10,
+    no_cap: bool = False, backend: Literal['auto', 'cuda', 'cpu', 'numpy'] = 'auto',
+    threads: int | None = None, gpus: int | None = None, memory: str | int | None = None,
+    order: Literal[2, 3] = 2, top: int = 1000, permutations: int | str = 'auto', seed: int = 0,
+    pair_permutations: int = 0, set_a: str | PathLike[str] | ArrayLike | DataFrame | None = None,
+    set_b: str | PathLike[str] | ArrayLike | DataFrame | None = None,
+    pairs: str | PathLike[str] | ArrayLike | DataFrame | None = None, min_distance: float = 0.0
+) -> Traits:
+    """Scan the `genotypes` for each of several traits, as `scan` would, and adjust for their number too.
+
+    Name them in `pheno_name`, or give `all_pheno`. `progress` is called with the share of the work that is
+    done. With `out`, each result is kept on disk rather than in memory, and a stopped run resumes.
+
+    Parameters
+    ----------
+    out : str | PathLike[str] | None, default None
+        Start of the output files' names.
+    force : bool, default False
+        Replace earlier output.
+    genes : str | PathLike[str] | ArrayLike | DataFrame | None, default None
+        Genes to name and draw: GFF3, GTF or BED.
+    no_report : bool, default False
+        Skip the HTML report.
+    all_pheno : bool, default False
+        Scan every column of the trait's sheet.
+    id_name : str | None, default None
+        The column of sample IDs.
+    sample : str | PathLike[str] | ArrayLike | DataFrame | None, default None
+        A BGEN's .sample file.
+    map : str | PathLike[str] | ArrayLike | DataFrame | None, default None
+        Chromosomes and positions for a table.
+    pheno : str | PathLike[str] | ArrayLike | DataFrame | None, default None
+        Sheet that holds the trait.
+    pheno_name : str | Sequence[str] | None, default None
+        The trait's column; a scan takes several.
+    event_name : str | Sequence[str] | None, default None
+        The trait is a time, and this column says if the event was seen.
+    censor_at : float | None, default None
+        The trait is a time, and is censored from this one on.
+    case : str | None, default None
+        The value that means a case, or the event.
+    missing_phenotype : str | None, default None
+        More values that mean missing.
+    quantitative : bool, default False
+        Take the trait for a measurement, whatever its values.
+    rank_transform : bool, default False
+        Replace a quantitative trait by its normal scores.
+    maf : float | None, default None
+        Least minor allele frequency.
+    mac : int | None, default None
+        Least minor allele count.
+    geno : float | None, default None
+        Largest share missing for a variant.
+    mind : float | None, default None
+        Largest share missing for a sample.
+    hwe : float | None, default None
+        Least Hardy-Weinberg p-value.
+    nonfounders : bool, default False
+        Count nonfounders too in `maf`, `mac` and `hwe`.
+    keep : str | PathLike[str] | ArrayLike | DataFrame | None, default None
+        Use only these samples.
+    remove : str | PathLike[str] | ArrayLike | DataFrame | None, default None
+        Leave out these samples.
+    extract : str | PathLike[str] | ArrayLike | DataFrame | None, default None
+        Use only these variants.
+    exclude : str | PathLike[str] | ArrayLike | DataFrame | None, default None
+        Leave out these variants.
+    chr : str | Sequence[str] | None, default None
+        Use only these chromosomes, as in 1-4,7.
+    autosome_num : int | None, default None
+        Autosomes in the species.
+    include_x : bool, default False
+        Scan chromosome X too, with sex as a stratum.
+    tag_r2 : float | None, default None
+        Keep tag SNPs at this r².
+    covar : str | PathLike[str] | ArrayLike | DataFrame | None, default None
+        Sheet of covariates.
+    covar_name : str | Sequence[str] | None, default None
+        The covariates' columns.
+    strata : str | None, default None
+        Permute within this column's groups.
+    pcs : str | int, default 'auto'
+        Principal components to adjust for.
+    condition : str | Sequence[str] | None, default 'auto'
+        Variants whose main effects are adjusted for.
+    condition_pairs : str | PathLike[str] | ArrayLike | DataFrame | None, default None
+        Pairs whose interactions are adjusted for.
+    kinship : str | PathLike[str] | ArrayLike | DataFrame | None, default 'auto'
+        Relatedness: a PLINK or GCTA matrix, or from the calls.
+    model : str | PathLike[str] | None, default None
+        Keep the fitted null model here, or reuse it.
+    env : str | Sequence[str] | None, default None
+        Scan these factors against every variant.
+    stat : Literal['mbmdr', 'kwii', 'pai', 'boost', 'logistic'], default 'mbmdr'
+        The ranking statistic.
+    adjust : Literal['codominant', 'additive', 'none'], default 'codominant'
+        Main effects to adjust for.
+    contrast : Literal['rest', 'h-l', 'all'], default 'rest'
+        What the labelled cells face.
+    cell_p : float, default 0.1
+        A cell is H or L below this p-value.
+    min_cell : int, default 10
+        Least samples in a labelled cell.
+    no_cap : bool, default False
+        The statistic as published, with no cap. Slow.
+    backend : Literal['auto', 'cuda', 'cpu', 'numpy'], default 'auto'
+        Where to count.
+    threads : int | None, default None
+        Threads (default: the job's cores).
+    gpus : int | None, default None
+        GPUs to use (default: all).
+    memory : str | int | None, default None
+        Bound on memory, as in 16G.
+    order : Literal[2, 3], default 2
+        Pairs or triples.
+    top : int, default 1000
+        How many of the best to list.
+    permutations : int | str, default 'auto'
+        N permutations of every pair (0 for none), or of a sample of pairs. auto samples in large scans.
+    seed : int, default 0
+        Seed of the permutations.
+    pair_permutations : int, default 0
+        Permutations for each listed pair's own p-value.
+    set_a : str | PathLike[str] | ArrayLike | DataFrame | None, default None
+        Only pairs with one of these variants.
+    set_b : str | PathLike[str] | ArrayLike | DataFrame | None, default None
+        With `set_a`: the other variant of each pair.
+    pairs : str | PathLike[str] | ArrayLike | DataFrame | None, default None
+        Only these pairs, such as an earlier pairs.tsv.
+    min_distance : float, default 0.0
+        Leave out pairs closer than this.
+
+    Examples
+    --------
+    >>> study = gxi.simulate(model="ritchie2", causal="SNP3,SNP7")
+    >>> sheet = study.sheet.assign(NOISE=study.trait[::-1])
+    >>> gxi.scan_traits(study.genotypes, pheno=sheet, all_pheno=True).findings[["TRAIT", "SNP1", "SNP2"]]
+        TRAIT  SNP1  SNP2
+    0  STATUS  SNP3  SNP7
+    """
+
 def simulate(
     *, out: str | PathLike[str] | None = None, force: bool = False,
     model: str | Sequence[str] | None = None,
     penetrance: str | PathLike[str] | ArrayLike | DataFrame | None = None,
     causal_maf: float | str | Sequence[float] | None = None, causal: str | Sequence[str] | None = None,
     samples: int | None = None, cases: int | None = None, controls: int | None = None,
-    snps: int | None = None, maf: float | str | Sequence[float] | None = None, seed: int = 0,
+    censored: float | None = None, snps: int | None = None,
+    maf: float | str | Sequence[float] | None = None, seed: int = 0,
     genotypes: str | PathLike[str] | ArrayLike | DataFrame | None = None, maf_tolerance: float = 0.01,
     keep_samples: bool = False, noise: str | Sequence[str] | None = None,
     genotype_error: float | None = None, missing: float | None = None, phenocopy: float | None = None,
     heterogeneity: int | None = None, replicate: int = 1, store: bool = False
 ) -> Simulation:
-    """Simulate one case-control study. With `out`, it is written as PLINK files.
+    """Simulate one study, of cases and controls or of times. With `out`, it is written for PLINK.
 
     Parameters
     ----------
@@ -1265,6 +1607,8 @@ def simulate(
         Cases (default: half).
     controls : int | None, default None
         Controls (default: half).
+    censored : float | None, default None
+        Draw a time to an event instead, with this share censored.
     snps : int | None, default None
         SNPs, with the causal ones (default: 10).
     maf : float | str | Sequence[float] | None, default None
@@ -1280,7 +1624,7 @@ def simulate(
     noise : str | Sequence[str] | None, default None
         Any of GE, MS, PC, GH, at the papers' levels.
     genotype_error : float | None, default None
-        Share of calls moved a step towards the rare homozygote.
+        Share of calls moved a step towards the common homozygote.
     missing : float | None, default None
         Share of calls left blank.
     phenocopy : float | None, default None

@@ -14,6 +14,10 @@ class InputError(GxiError, ValueError):
     """A file or an option cannot be used as given."""
 
 
+class OneTrait(InputError):
+    """A list of traits turned out to be one column, with a comma in its name."""
+
+
 class BackendError(GxiError, RuntimeError):
     """The chosen backend cannot run on this machine, or counts wrongly on it."""
 

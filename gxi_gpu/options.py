@@ -186,6 +186,10 @@ class ReportOptions(GeneOutput):
     loci: int | None = option(None, "How many locus pairs the figures show.", "Report", metavar="N")
 
 
+class AllTraits(Options):
+    all_pheno: bool = option(False, "Scan every column of the trait's sheet.", "Trait")
+
+
 class Sharding(Options):
     shard: str | tuple[int, int] | None = option(
         None, "Do only part K of N, for a merge.", "Running", metavar="K/N"
@@ -250,8 +254,18 @@ class StudyOptions(GenotypeOptions):
     """Which samples, variants and trait are analysed."""
 
     pheno: FileOrData = option(None, "Sheet that holds the trait.", "Trait", metavar="FILE")
-    pheno_name: str | None = option(None, "The trait's column.", "Trait", metavar="COL")
-    case: str | None = option(None, "The value that means a case.", "Trait", metavar="VALUE")
+    pheno_name: Names = option(None, "The trait's column; a scan takes several.", "Trait", metavar="COL")
+    event_name: Names = option(
+        None, "The trait is a time, and this column says if the event was seen.", "Trait", metavar="COL"
+    )
+    censor_at: float | None = option(
+        None,
+        "The trait is a time, and is censored from this one on.",
+        "Trait",
+        metavar="TIME",
+        between=(0, math.inf),
+    )
+    case: str | None = option(None, "The value that means a case, or the event.", "Trait", metavar="VALUE")
     missing_phenotype: str | None = option(None, "More values that mean missing.", "Trait", metavar="A,B")
     quantitative: bool = option(False, "Take the trait for a measurement, whatever its values.", "Trait")
     rank_transform: bool = option(False, "Replace a quantitative trait by its normal scores.", "Trait")

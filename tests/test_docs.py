@@ -42,7 +42,9 @@ def test_the_tutorial(tmp_path):
     run(tmp_path, sys.executable, "-c", "".join(blocks("docs/tutorial.md", "python")))
     found, planted = best_and_planted(tmp_path, "run", "sim")
     replication = pd.read_csv(tmp_path / "run.replication.tsv", sep="\t")
-    assert found == planted and replication[["SNP1", "SNP2", "STATUS"]].to_numpy().tolist() == [[*planted[:2], "replicated"]]
+    assert found == planted and replication[["SNP1", "SNP2", "STATUS"]].to_numpy().tolist() == [
+        [*planted[:2], "replicated"]
+    ]
     assert blocks("docs/tutorial.md", "console")[0].splitlines()[-1] in printed
     assert list(tmp_path.glob("figures*.pdf"))
     assert (tmp_path / "effects.svg").exists()

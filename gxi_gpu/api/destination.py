@@ -24,18 +24,18 @@ class Destination(Claim):
         force: bool,
         inputs: Iterable[Path] = (),
         resumes: bool = False,
-        of_shard: bool = False,
+        may_be_done: bool = False,
     ) -> None:
         """`resumes` promises that a checkpoint will be used or refused. Otherwise it is earlier output.
 
-        `of_shard` promises a call of `finished_shard`, which judges earlier output instead.
+        `may_be_done` promises a call of `is_done`, which judges earlier output instead.
         """
         super().__init__(prefix, (*SUFFIXES, ".checkpoint"), force, inputs, FORMAT)
-        self.checkpoint, self._resumes, self._of_shard = self.path(".checkpoint"), resumes, of_shard
+        self.checkpoint, self._resumes, self._may_be_done = self.path(".checkpoint"), resumes, may_be_done
 
-    def finished_shard(self, identity: str, shard: tuple[int, int]) -> bool:
-        """Whether this very shard is here already, so that a job array can be submitted again."""
-        if not self._of_shard or self._has_leave():
+    def is_done(self, identity: str, shard: tuple[int, int]) -> bool:
+        """Whether this very scan is here already, so that shards or many traits can be run again."""
+        if not self._may_be_done or self._has_leave():
             return False
         earlier = [path for path in map(self.path, SUFFIXES) if path.exists()]
         if self.path(".h5") in earlier:
@@ -47,7 +47,7 @@ class Destination(Claim):
         return False
 
     def _may_replace(self) -> bool:
-        return self._of_shard or self._has_leave()
+        return self._may_be_done or self._has_leave()
 
     def _has_leave(self) -> bool:
         # Beside a checkpoint, output is unfinished: the checkpoint goes only once all of it is written.

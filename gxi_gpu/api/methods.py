@@ -1,4 +1,4 @@
-"""The methods beside the scan: one combination in full, MDR, RPM and AMBIENCE."""
+"""The methods beside the scan: one combination in full, MDR, RPM, AMBIENCE and logic regression."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -12,8 +12,16 @@ from gxi_gpu.errors import InputError
 from gxi_gpu.io import log
 from gxi_gpu.methods.ambience import run_ambience
 from gxi_gpu.methods.findings import Findings
+from gxi_gpu.methods.logic import run_logic
 from gxi_gpu.methods.mdr import run_mdr
-from gxi_gpu.methods.options import MAX_ORDER, AmbienceOptions, MdrOptions, PairOptions, RpmOptions
+from gxi_gpu.methods.options import (
+    MAX_ORDER,
+    AmbienceOptions,
+    LogicOptions,
+    MdrOptions,
+    PairOptions,
+    RpmOptions,
+)
 from gxi_gpu.methods.pair import Combination, examine
 from gxi_gpu.methods.rpm import run_rpm
 from gxi_gpu.options import Output
@@ -46,6 +54,8 @@ def pair(
 @public
 def mdr(genotypes: GenotypeSource, *, output: Output, options: MdrOptions) -> Findings:
     """Multifactor dimensionality reduction of the `genotypes`: the best model of each order, and of all.
+
+    With covariates, or a trait that is not binary, it is GMDR. `cells` has the best model's odds ratios.
 
     Examples
     --------
@@ -82,6 +92,20 @@ def ambience(genotypes: GenotypeSource, *, output: Output, options: AmbienceOpti
     return _run("ambience", run_ambience, genotypes, output, options)
 
 
+@public
+def logic(genotypes: GenotypeSource, *, output: Output, options: LogicOptions) -> Findings:
+    """Logic regression on the `genotypes`: the best Boolean tree of each size, and the best size.
+
+    Examples
+    --------
+    >>> both_needed = ".1,.1,.1/.1,.5,.5/.1,.5,.5"
+    >>> study = gxi.simulate(penetrance=both_needed, maf=0.3, causal="SNP3,SNP7", out="study")
+    >>> gxi.logic("study", leaves=3).table.query("BEST == 1").TREE.item()
+    'SNP3>0 and SNP7>0'
+    """
+    return _run("logic", run_logic, genotypes, output, options)
+
+
 def _study(genotypes: Any, options: Any, many_classes: bool) -> Study:
     if options.backend not in ("auto", "cpu") or options.gpus:
         log.info("This command counts on the CPU, whatever --backend and --gpus say. The result is the same.")
@@ -91,8 +115,9 @@ def _study(genotypes: Any, options: Any, many_classes: bool) -> Study:
 def _run(
     name: str, run: Callable[[Study, Any], Findings], genotypes: Any, output: Output, options: Any
 ) -> Findings:
-    with outputs(output, [f".{name}.tsv", f".{name}.log"], options, genotypes) as files:
+    suffixes = [f".{name}.tsv", *[".mdr.cells.tsv"] * (run is run_mdr), f".{name}.log"]
+    with outputs(output, suffixes, options, genotypes) as files:
         findings = run(_study(genotypes, options, many_classes=run is run_ambience), options)
         log.info(findings.verdict)
-        files[f".{name}.tsv"] = findings.table
+        files |= dict(zip(suffixes[:-1], (findings.table, findings.cells), strict=False))
     return findings

@@ -55,7 +55,7 @@ def scan(
             job, checkpoint = prepare(genotypes, options), destination.checkpoint if destination else None
             if genes is not None:  # now, so that the wrong assembly costs no scan
                 on_chromosomes(genes, job.study.variants["chrom"].dropna().unique(), options.autosome_num)
-            if destination and destination.finished_shard(job.identity, spreading.part):
+            if destination and destination.is_done(job.identity, spreading.part):
                 log.info(f"{destination.path('.h5')} is this shard, already complete.")
                 return load_result(destination.path(".h5"))
             state = search_shard(job, spreading.part, checkpoint, output.force, progress)

@@ -14,6 +14,7 @@ from gxi_gpu.errors import InputError
 from gxi_gpu.formats.columns import Column
 from gxi_gpu.formats.genotypes import GenotypeStream, Samples, texts
 from gxi_gpu.io import log
+from gxi_gpu.io.tsv import write_tsv
 from gxi_gpu.options import Output
 from gxi_gpu.simulation.options import SimulateOptions
 from gxi_gpu.simulation.plink import write_bed, write_bim, write_fam
@@ -48,7 +49,7 @@ def power(
 
 @public
 def simulate(*, output: Output, options: SimulateOptions) -> Simulation:
-    """Simulate one case-control study. With `out`, it is written as PLINK files.
+    """Simulate one study, of cases and controls or of times. With `out`, it is written for PLINK.
 
     Examples
     --------
@@ -59,18 +60,24 @@ def simulate(*, output: Output, options: SimulateOptions) -> Simulation:
     store = options.store or str(output.out).endswith(".h5")
     prefix = None if output.out is None else str(output.out).removesuffix(".h5").removesuffix(".bed")
     suffixes = [*([".h5"] if store else [".bed", ".bim", ".fam"]), ".truth.tsv", ".simulate.log"]
+    suffixes += [".pheno"] * (options.censored is not None)
     with outputs(dataclasses.replace(output, out=prefix), suffixes, options, options.genotypes) as files:
         study = Simulation(Scenario(options), options.replicate)
         n_cases, n_samples = np.count_nonzero(study.trait), len(study.trait)
         planted = "; ".join(" × ".join(study.variants.id[rows]) for rows in study.causal)
+        some, others = ("cases", "controls") if study.times is None else ("events", "censored")
         log.info(
-            f"{n_cases:,} cases and {n_samples - n_cases:,} controls at {study.variants.size:,} variants. "
+            f"{n_cases:,} {some} and {n_samples - n_cases:,} {others} at {study.variants.size:,} variants. "
             f"Planted: {planted or 'nothing'}."
         )
         if prefix is not None:
             _check_room(Path(prefix).expanduser().parent, study)
             files |= _store(study) if store else _plink_files(study)
             files[".truth.tsv"] = study.truth
+            if study.times is not None:
+                files[".pheno"] = lambda path: write_tsv(
+                    path, [study.sheet.set_axis(pd.Index(study.sample_ids, name="IID")).reset_index()]
+                )
     return study
 
 

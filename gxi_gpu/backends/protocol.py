@@ -54,6 +54,7 @@ class Response:
     weights: Planes
     observed: bool
     low_thresholds: bool = False  # many tables will come near them, so a more exact sieve pays
+    skew: float = 0.0  # of scores whose statistic is to be capped for it
     derived: dict[Hashable, Any] = field(default_factory=dict)  # what backends make of it
 
     @property
@@ -67,6 +68,11 @@ class Response:
     @property
     def weighted(self) -> bool:
         return self.weights.shape[1] > 0
+
+    @property
+    def form(self) -> tuple[bool, bool, float]:
+        """What a statistic's plan needs to know."""
+        return self.binary, self.weighted, self.skew
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """The commands. Each parses and prints; a function of the API does the work, and is imported only then."""
 
+import contextlib
 import platform
 from typing import Annotated, Any
 
@@ -7,11 +8,19 @@ import typer
 
 import gxi_gpu as gxi
 from gxi_gpu.cli.flags import GENOTYPES, Genotypes, app, command
-from gxi_gpu.cli.terminal import SHOWN_ROWS, progress_bar, show_result, show_table
-from gxi_gpu.errors import InputError, Stopped
+from gxi_gpu.cli.terminal import SHOWN_ROWS, progress_bar, show_result, show_table, show_traits
+from gxi_gpu.errors import InputError, OneTrait, Stopped
 from gxi_gpu.io.log import counted, duration
-from gxi_gpu.methods.options import AmbienceOptions, MdrOptions, PairOptions, ReplicateOptions, RpmOptions
+from gxi_gpu.methods.options import (
+    AmbienceOptions,
+    LogicOptions,
+    MdrOptions,
+    PairOptions,
+    ReplicateOptions,
+    RpmOptions,
+)
 from gxi_gpu.options import (
+    AllTraits,
     ImportOptions,
     Options,
     Output,
@@ -26,7 +35,7 @@ from gxi_gpu.simulation.options import SimulateOptions
 from gxi_gpu.simulation.power_options import PowerOptions
 
 
-@command("scan", ScanOutput, ScanOptions, Spreading, Planning)
+@command("scan", ScanOutput, AllTraits, ScanOptions, Spreading, Planning)
 def scan(
     genotypes: Annotated[list[str] | None, GENOTYPES] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only estimate pairs, memory and time.")] = False,
@@ -35,6 +44,9 @@ def scan(
     **flags: Any,
 ) -> None:
     """Rank every pair, with family-wise p-values."""
+    all_pheno = flags.pop("all_pheno")
+    if dry_run and all_pheno:
+        raise InputError("--dry-run plans one trait: name it with --pheno-name. Each takes about as long.")
     if dry_run:
         used = flags.keys() - {"out", "force", "no_report", "genes", "scheduler"}
         found = gxi.dry_run(genotypes or None, **{name: flags[name] for name in used})
@@ -50,12 +62,25 @@ def scan(
         raise InputError("Say which genotypes to scan, as in gxi scan study --out run.")
     with progress_bar(quiet) as progress:
         try:
-            result = gxi.scan(genotypes, progress=progress, **_with_out(flags))
+            result = _scanned(genotypes, all_pheno, _with_out(flags) | {"progress": progress})
         except Stopped as stop:
             typer.echo(stop, err=True)
             raise typer.Exit(128 + stop.signal) from None
     if not quiet:
-        show_result(result)
+        (show_traits if isinstance(result, gxi.Traits) else show_result)(result)
+
+
+def _scanned(genotypes: list[str], all_pheno: bool, flags: dict[str, Any]) -> Any:
+    spread = [name for name in ("shard", "scheduler") if flags[name] is not None]
+    if all_pheno and spread:
+        raise InputError(
+            f"--{spread[0]} takes one trait. Name it with --pheno-name, and run each on its own."
+        )
+    if all_pheno or ("," in (flags["pheno_name"] or "") and not spread):
+        with contextlib.suppress(OneTrait):
+            own = {name: value for name, value in flags.items() if name not in ("shard", "scheduler")}
+            return gxi.scan_traits(genotypes, all_pheno=all_pheno, **own)
+    return gxi.scan(genotypes, **flags)
 
 
 def _with_out(flags: dict[str, Any]) -> dict[str, Any]:
@@ -149,6 +174,7 @@ def _add_method(name: str, options: type[Options], help: str) -> None:
 
 _add_method("mdr", MdrOptions, "Multifactor dimensionality reduction: the best model, cross-validated.")
 _add_method("rpm", RpmOptions, "The restricted partition method: rank pairs by the R² of merged cells.")
+_add_method("logic", LogicOptions, "Logic regression: the best Boolean tree of genotypes, cross-validated.")
 _add_method("ambience", AmbienceOptions, "AMBIENCE: a greedy search for combinations of any order.")
 
 

@@ -54,6 +54,12 @@ def show_result(result: Any) -> None:
     print(result.verdict)
 
 
+def show_traits(found: Any) -> None:
+    best = found.overview.head(2 * SHOWN_ROWS).dropna(axis="columns", how="all")
+    show_table(best.filter(regex=r"^(TRAIT|SIGNALS|SNP\d|GENE\d|STAT|P_FWER|P_STUDY|FLAGS)$"), digits=4)
+    print("", found.verdict, sep="\n")
+
+
 @contextlib.contextmanager
 def progress_bar(quiet: bool) -> Iterator[Callable[[float], None] | None]:
     """A bar in a terminal; a line each minute in a job's log."""

@@ -36,7 +36,7 @@ def count(tile: Tile, response: Response) -> Tables:
 
 def statistics(study: Study, members: Array, response: Response, options: StatisticOptions) -> Array:
     """Of any number of combinations, under a response of one column."""
-    plan = make_plan(options, members.shape[1], response.binary, response.weighted)
+    plan = make_plan(options, members.shape[1], *response.form)
     parts = in_parts(members, min(rows_at_once(plan.order, response), _SCORED_AT_ONCE))
     return np.concatenate(
         [[], *(score(count(combination_tile(study, some), response), plan) for some in parts)]

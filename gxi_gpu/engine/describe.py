@@ -82,7 +82,7 @@ def describe_pairs(
     """With `effects`, the product of the dosages is estimated too."""
     order, plain, scanned = members.shape[1], model.trait.observed(), model.observed()
     own, as_mbmdr = (
-        make_plan(settings, order, scanned.binary, scanned.weighted)
+        make_plan(settings, order, *scanned.form)
         for settings in (options, dataclasses.replace(options, stat="mbmdr"))
     )
     kwii, boost = (
@@ -95,7 +95,7 @@ def describe_pairs(
         adjusted = count(tile, scanned) if model.summary.adjusts else None
         found, test = details(adjusted or tables, own), details(tables, boost)
         labels = (found if options.stat == "mbmdr" else details(adjusted or tables, as_mbmdr)).labels
-        cells = model.trait.cells(tables, adjusted)
+        cells = model.trait.cells(tables, adjusted, lambda: study.cells(some))
         in_bits = score(tables, kwii) / (2 * np.log(2) * np.maximum(cells.counts.sum(axis=1), 1))
         lrt = np.where(model.trait.fits_exactly(tables) & (test.df > 0), np.nan, test.stat)
         return Listed(some, found.stat, cells, labels, found.excess > 0, in_bits, lrt, test.df, found.excess)
@@ -103,7 +103,7 @@ def describe_pairs(
     # With no pair, the columns must still have their types.
     parts = in_parts(members, listed_rows(study.n_samples)) or [np.arange(order)[None]]
     listed = joined(list(map(from_tables, parts))).take(slice(len(members)))
-    if model.summary.terms:
+    if model.refits:
         with lone_matrix_thread():
             listed.lrt[:], listed.lrt_df[:] = refit_interaction(study, model, members, threads)
     if effects:

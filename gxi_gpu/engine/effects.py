@@ -10,10 +10,13 @@ from gxi_gpu.engine.resources import listed_rows, lone_matrix_thread
 from gxi_gpu.native.bits import Array
 from gxi_gpu.null_model import NullModel, refit_product
 from gxi_gpu.null_model.exposure import effect_per_unit
+from gxi_gpu.null_model.survival import SurvivalTrait
 from gxi_gpu.options import StatisticOptions
 from gxi_gpu.stats import details, make_plan
 from gxi_gpu.stats.plan import genotype_counts
 from gxi_gpu.study import Study
+
+_CURVE_STEPS = 100
 
 
 def dosage_steps(counts: Array) -> Array:
@@ -24,7 +27,7 @@ def dosage_steps(counts: Array) -> Array:
 def product_effects(study: Study, model: NullModel, members: Array, counts: Array, threads: int) -> Array:
     """(2, pairs): the coefficient of the product of the dosages, and its standard error."""
     found, plain = [np.empty((2, 0))], model.trait.observed()
-    if model.summary.terms:
+    if model.refits:
         with lone_matrix_thread():
             found.append(np.array(refit_product(study, model, members, threads)))
     else:
@@ -45,6 +48,20 @@ def effect_sizes(
         explained.append(model.trait.explained(model.exact_fit, tables, tests))
     effect, error = product_effects(study, model, members, counts, threads)
     return pd.DataFrame({"effect": effect, "error": error, "explained": np.concatenate(explained)})
+
+
+def survival_curves(study: Study, model: NullModel, members: Array) -> pd.DataFrame:
+    """For a censored trait: each cell's Kaplan–Meier curve, at times that say nothing of any one sample."""
+    if not isinstance(trait := model.trait, SurvivalTrait) or not len(members):
+        return pd.DataFrame()
+    times = np.linspace(0, trait.times.max(), _CURVE_STEPS + 1)[1:]
+    curves = np.array(
+        [trait.survival_curves(own, 3 ** members.shape[1], times) for own in study.cells(members)]
+    )
+    locus, cell, step = np.nonzero(~np.isnan(curves))
+    return pd.DataFrame(
+        {"locus": locus, "cell": cell, "time": times[step], "survival": curves[locus, cell, step]}
+    )
 
 
 def exposure_effects(study: Study, model: NullModel, members: Array, counts: Array) -> pd.DataFrame:

@@ -33,6 +33,7 @@ from gxi_gpu.options import ScanOptions, StatisticOptions
 from gxi_gpu.stats import Plan, make_plan
 from gxi_gpu.study import Study, load_study
 from gxi_gpu.study.alleles import counting_as_listed
+from gxi_gpu.study.memo import Memo
 from gxi_gpu.version import __version__
 
 
@@ -52,7 +53,7 @@ class Job:
 
     @property
     def plan(self) -> Plan:
-        return make_plan(self.options, self.options.order, self.response.binary, self.response.weighted)
+        return make_plan(self.options, self.options.order, *self.response.form)
 
     @cached_property
     def spot_check(self) -> SpotCheck:
@@ -103,12 +104,14 @@ class Job:
         return digest.hexdigest()
 
 
-def prepare(genotypes: Any, options: ScanOptions, fitted: Fitted | None = None) -> Job:
+def prepare(
+    genotypes: Any, options: ScanOptions, fitted: Fitted | None = None, memo: Memo | None = None
+) -> Job:
     """`fitted` is this study's null model, if it has been fitted elsewhere."""
     have = resources(options)
     # First, so that a missing GPU is known before a long read.
     backend = choose_backend(options.backend, have.threads, options.gpus, have.spare // 4)
-    study = load_study(genotypes, options, memory=have.spare)
+    study = load_study(genotypes, options, memory=have.spare, memo=memo)
     pairs = choose_pairs(study, options, block_rows(study.n_samples))
     study = counting_as_listed(study, pairs.alleles)
     top, plain = min(options.top, pairs.n_tested), trait_of(study).observed()

@@ -16,7 +16,6 @@ PERMUTATIONS = SAMPLED_PERMUTATIONS
 LEAST_SAMPLED_P = 1e-4
 _KEPT, _LARGE_SAMPLE = 8192, 1 / 128
 _GROUPS = 8
-_FITTED_OF_NEIGHBOURS = 256
 _FEWEST_VALUES = 200  # distinct ones, among the fitted peaks
 
 
@@ -129,9 +128,21 @@ def fit_tail(
         _gumbel(x[group[permutation] == number], start, size * n_tiles, n_tiles / sampled)
         for number, size in zip(numbers, sizes, strict=True)
     ]
-    near = np.sort(_evened(null_maxima(neighbours, PERMUTATIONS), scale, n_samples))[-_FITTED_OF_NEIGHBOURS:]
-    of_neighbours = _gumbel(near[near > near[0]], near[0], PERMUTATIONS, 1)
+    of_neighbours = _highest_quarter(_evened(null_maxima(neighbours, PERMUTATIONS), scale, n_samples))
     return Tail(scale, n_samples, (sizes / PERMUTATIONS).tolist(), tiles, of_neighbours)
+
+
+def far_p(stat: Array, maxima: Array, scale: Scale, n_samples: int) -> Array:
+    """Beyond the largest of some permutations' maxima: their fitted tail, two standard errors up."""
+    if len(np.unique(maxima)) < _FEWEST_VALUES:
+        return np.ones(len(stat))
+    fit, x = _highest_quarter(_evened(maxima, scale, n_samples)), _evened(stat, scale, n_samples)
+    return fit.passing(x) + 2 * np.sqrt(fit.variance(x))
+
+
+def _highest_quarter(maxima: Array) -> Gumbel:
+    highest = np.sort(maxima)[-len(maxima) // 4 :]
+    return _gumbel(highest[highest > highest[0]], highest[0], len(maxima), 1)
 
 
 def _gumbel(x: Array, start: float, count: int, times: float) -> Gumbel:

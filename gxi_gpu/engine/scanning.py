@@ -30,20 +30,24 @@ def search_shard(
     path: Path | None = None,
     force: bool = False,
     progress: Progress | None = None,
+    forecasts: bool = True,
 ) -> State:
-    """Both passes, from the checkpoint at `path` if there is one. `force` passes over an unusable one."""
+    """Both passes, from the checkpoint at `path` if there is one. `force` passes over an unusable one.
+
+    Whoever watches the `progress` is first told how long it should take, if it `forecasts`.
+    """
     search, schedule = job.search(), job.schedule(shard)
     log_plan(job, search, schedule)
     checkpoint = Checkpoint(path, f"{job.identity} {shard}") if path else None
     if state := checkpoint.load(force) if checkpoint else None:
         log.info(f"Resuming from {path}.")
     estimate = guess(search, job.response, schedule)
-    if progress and sum(estimate) > _WORTH_MEASURING:
+    if progress and forecasts and sum(estimate) > _WORTH_MEASURING:
         estimate = measure(job, search, schedule.span, Work.of(job, schedule))
         log.info(
             f"The scan of this {job.model.trait.kind} trait should take about {duration(sum(estimate))}."
         )
-    elif progress:
+    elif progress and forecasts:
         log.info("A rough guess is under a minute.")
 
     monitor, started = ScanMonitor(estimate, schedule.permutations, progress, checkpoint), time.perf_counter()

@@ -14,8 +14,8 @@ from gxi_gpu.errors import GxiWarning
 from gxi_gpu.options import Options, with_keywords
 from gxi_gpu.version import __version__
 
-# Each open journal: its thread, the highest level that it drops, and its lines.
-_journals: dict[object, tuple[threading.Thread, int, list[str]]] = {}
+# Each open journal: its thread, the highest level that it drops, whether it is an aside, and its lines.
+_journals: dict[object, tuple[threading.Thread, int, bool, list[str]]] = {}
 _logger = logging.getLogger("gxi_gpu")
 _logger.addHandler(logging.NullHandler())
 
@@ -52,9 +52,11 @@ def _tell(level: int, message: str) -> None:
     # Other threads may be running scans of their own; a scan's workers carry the name of its thread.
     me = threading.current_thread()
     own = [one for one in list(_journals.values()) if one[0] is me or me.name.startswith(worker_name(one[0]))]
-    if all(level > dropped for _, dropped, _ in own):
-        for *_, lines in own:
+    if all(level > dropped for _, dropped, *_ in own):
+        for _, _, aside, lines in reversed(own):
             lines.append(worded(level, message))
+            if aside:
+                return
         show(level, message)
 
 
@@ -67,10 +69,13 @@ def worded(level: int, message: str) -> str:
 
 
 @contextlib.contextmanager
-def journal(options: Options, drop: int = 0) -> Iterator[list[str]]:
-    """The version and the options in effect, and then a line for each message above the level `drop`."""
+def journal(options: Options, drop: int = 0, aside: bool = False) -> Iterator[list[str]]:
+    """The version and the options in effect, and then a line for each message above the level `drop`.
+
+    The messages of an `aside` are neither shown nor kept by the journals around it.
+    """
     lines = [f"gxi {__version__}", "Options in effect:", *map("  {}".format, options.as_flags())]
-    _journals[key := object()] = threading.current_thread(), drop, lines
+    _journals[key := object()] = threading.current_thread(), drop, aside, lines
     try:
         yield lines
     finally:

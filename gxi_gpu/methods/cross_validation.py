@@ -1,7 +1,7 @@
 """MDR's inner loops. Columns of labels are innermost, so that permutations use vector instructions.
 
 A cell is high-risk if its share of cases is at least the table's: if k·N − n·K ≥ 0. Balanced accuracy is
-then ½ + Σ max(0, k·N − n·K) / (2·K·(N − K)).
+then ½ + Σ max(0, k·N − n·K) / (2·K·(N − K)). In GMDR, a sample's score makes it a fraction of a case.
 
 The backends would make a pass over all samples for each cell and each fold. Sorting the samples by cell takes
 one pass, whatever the order.
@@ -135,34 +135,37 @@ def _keep_best(members: Array, gains: Array, all_k: Array, all_n: Array, best: A
 
 
 @compiled
-def predict(genotypes: Array, winners: Array, cases: Array, folds: Array) -> Array:
-    """(folds, columns): each winner's balanced accuracy in its own fold. `cases` is (columns, samples).
+def accuracies(genotypes: Array, winners: Array, weights: Array, folds: Array) -> Array:
+    """(2, folds, columns): each winner's balanced accuracy outside its own fold, and then inside it.
 
-    A cell with no training sample is low-risk. A class that the fold lacks counts as half right.
+    `weights` is (columns, samples): how much of a case each is, or if negative how much of a control. A cell
+    with no training sample is low-risk. A class that the fold lacks counts as half right.
     """
     n_folds, n_columns, order = winners.shape
-    n_cells, accuracy = 3**order, np.zeros((n_folds, n_columns))
-    cell_of, counts = np.empty(len(folds), np.int32), np.empty((n_cells + 1, 2, 2), np.int64)
+    n_cells, accuracy = 3**order, np.zeros((2, n_folds, n_columns))
+    cell_of, counts = np.empty(len(folds), np.int32), np.empty((n_cells + 1, 2, 2))
     for fold in range(n_folds):
         for column in range(n_columns):
             _cells(genotypes, winners[fold, column], cell_of)
             counts.fill(0)
             for sample in range(len(folds)):
-                counts[cell_of[sample], int(folds[sample] == fold), cases[column, sample]] += 1
-            for status in range(2):
-                accuracy[fold, column] += _share_right(counts, status) / 2
+                weight = weights[column, sample]
+                counts[cell_of[sample], int(folds[sample] == fold), int(weight > 0)] += abs(weight)
+            for inside in range(2):
+                for status in range(2):
+                    accuracy[inside, fold, column] += _share_right(counts, inside, status) / 2
     return accuracy
 
 
 @inner
-def _share_right(counts: Array, status: int) -> float:
-    """`counts` is by cell, by training or testing, and by control or case."""
-    controls = cases = right = tested = 0
+def _share_right(counts: Array, inside: int, status: int) -> float:
+    """`counts` is by cell, by outside or inside the fold, and by control or case."""
+    controls = cases = right = tested = 0.0
     for cell in range(len(counts) - 1):
         controls += counts[cell, 0, 0]
         cases += counts[cell, 0, 1]
     for cell in range(len(counts) - 1):
         high = counts[cell, 0, 1] > 0 and counts[cell, 0, 1] * controls >= counts[cell, 0, 0] * cases
-        tested += counts[cell, 1, status]
-        right += counts[cell, 1, status] * (high == (status == 1))
+        tested += counts[cell, inside, status]
+        right += counts[cell, inside, status] * (high == (status == 1))
     return right / tested if tested else 0.5

@@ -1,4 +1,4 @@
-"""What MDR, RPM and AMBIENCE return, and the steps that they share."""
+"""What the methods beside the scan return, and the steps that they share."""
 
 from dataclasses import dataclass, field
 
@@ -15,6 +15,7 @@ class Findings:
     table: pd.DataFrame  # that of PREFIX.METHOD.tsv
     verdict: str
     null_maxima: Array = field(default_factory=lambda: np.empty(0))  # the best value in each permutation
+    cells: pd.DataFrame | None = None  # of MDR's best model
 
     def __repr__(self) -> str:
         return f"<gxi findings: {self.verdict}>"

@@ -8,9 +8,11 @@ from gxi_gpu.backends.responses import plain_response
 from gxi_gpu.engine.combinations import combination_tile, count, in_parts, rows_at_once
 from gxi_gpu.engine.own_p import sequential_p
 from gxi_gpu.native.bits import Array
+from gxi_gpu.native.tables import N
 from gxi_gpu.null_model import trait_of
 from gxi_gpu.null_model.trait import Trait
 from gxi_gpu.stats.entropy import Information
+from gxi_gpu.stats.plan import cell_genotypes
 from gxi_gpu.study import Study
 
 
@@ -28,6 +30,13 @@ class PlainTrait:
 
     def information(self, tile: Tile, response: Response | None = None) -> Information:
         return self.trait.information(count(tile, response or self.observed))
+
+    def cell_table(self, members: Array) -> pd.DataFrame:
+        """A row for each cell of one combination."""
+        tables = count(combination_tile(self._study, members[None]), self.observed)
+        genotypes = {f"G{number}": copies for number, copies in enumerate(cell_genotypes(len(members)), 1)}
+        columns = self.trait.cell_table(tables, lambda: self._study.cells(members[None]))
+        return pd.DataFrame(genotypes | {"N": tables.sums[0, N]} | columns)
 
     def summary(self, members: Array) -> pd.DataFrame:
         """N, KWII and PAI, in bits, of each of these combinations."""

@@ -1,4 +1,7 @@
-"""Multifactor dimensionality reduction (Ritchie 2001), as the MB-MDR paper runs it."""
+"""Multifactor dimensionality reduction (Ritchie 2001), as the MB-MDR paper runs it.
+
+With covariates or a measurement it is GMDR (Lou 2007), in which samples count by their residuals.
+"""
 
 import math
 from concurrent.futures import ThreadPoolExecutor
@@ -7,18 +10,20 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from gxi_gpu.engine.combinations import combination_tile, combinations, count
-from gxi_gpu.engine.resources import available_cores
+from gxi_gpu.backends.protocol import Response
+from gxi_gpu.engine.combinations import combinations
+from gxi_gpu.engine.resources import resources
 from gxi_gpu.errors import InputError
 from gxi_gpu.io import log
-from gxi_gpu.methods.cross_validation import EXACT_IN_FLOAT32, predict, train
+from gxi_gpu.methods.cross_validation import EXACT_IN_FLOAT32, accuracies, train
 from gxi_gpu.methods.findings import Findings, name_columns, permutation_p, require_variants
+from gxi_gpu.methods.information import PlainTrait
 from gxi_gpu.methods.options import CrossValidationOptions, MdrOptions
 from gxi_gpu.native import bits
 from gxi_gpu.native.bits import Array
-from gxi_gpu.native.tables import K, N
-from gxi_gpu.null_model import trait_of
-from gxi_gpu.study import Study
+from gxi_gpu.native.tables import WEIGHT_BITS
+from gxi_gpu.null_model import NullModel, fit_null_model, trait_of
+from gxi_gpu.study import CodedTrait, Study
 
 MAX_WORK = 10**14  # samples and cells visited, over all combinations and permutations
 
@@ -35,14 +40,49 @@ class Models(NamedTuple):
     testing: Array
 
 
+class _Weights:
+    """How much of a case each sample is, or if negative how much of a control. In plain MDR, 1 or −1."""
+
+    def __init__(self, study: Study, model: NullModel | None) -> None:
+        self._trait, self._fit = (
+            trait_of(study),
+            model.fitted.fit if model and model.summary.adjusts else None,
+        )
+        strata = np.zeros(study.n_samples) if study.strata is None else study.strata
+        self.groups = model.fitted.groups if model else pd.factorize(strata)[0]
+        self.observed = self._of(self._trait.observed(self._fit))
+
+    def permuted(self, seed: int, batch: range, groups: Array) -> Array:
+        return self._of(self._trait.permuted(seed, batch, groups, self._fit))
+
+    def _of(self, response: Response) -> Array:
+        values = bits.unpack_integers(response.planes, response.n_samples)
+        if response.binary and not self._fit:
+            return 2 * values.astype(np.int8) - 1
+        expected = values.mean(axis=1, keepdims=True)
+        if response.weighted:
+            expected = bits.unpack_integers(response.weights[0], response.n_samples) / 2**WEIGHT_BITS
+        return (values - expected).astype(np.float32)
+
+
 def run_mdr(study: Study, options: MdrOptions) -> Findings:
-    study.require_cases("MDR", " Try gxi rpm.")
-    by_order = search(
-        study, options, options.permutations, options.seed, options.threads or available_cores()
-    )
+    have, model = resources(options), None
+    given = options.strata, options.condition_pairs, None if options.kinship_keyword else options.kinship
+    if options.automatic or len(study.covariates.columns) or any(own is not None for own in given):
+        model = fit_null_model(study, options, have.spare // 2, have.threads)
+        if model.summary.nothing_to_test:
+            raise InputError(f"The null model's terms decide {study.trait.name}, so MDR has nothing to find.")
+    if model or study.trait.kind != "binary":
+        log.info("This is GMDR: each sample counts by its residual.")
+    by_order = search(study, options, options.permutations, options.seed, have.threads, model)
     final, testing = final_models(by_order)
-    table = name_columns(study, [models.members[0] for models in by_order])
-    table = table.join(pd.DataFrame([_on_all_samples(study, models.members[:1]) for models in by_order]))
+    table, weights = (
+        name_columns(study, [models.members[0] for models in by_order]),
+        _Weights(study, model).observed[0],
+    )
+    table = table.join(
+        pd.DataFrame([_on_all_samples(study, models.members[0], weights) for models in by_order])
+    )
     for title, name in (("TRAINING", "training"), ("TESTING", "testing"), ("CVC", "consistency")):
         table[title] = [getattr(models, name)[0] for models in by_order]
     table["BEST"] = (np.arange(len(table)) == final[0]).astype(int)
@@ -53,43 +93,56 @@ def run_mdr(study: Study, options: MdrOptions) -> Findings:
         f"The best model is {', '.join(best.filter(like='SNP').dropna())}: it is chosen in {best['CVC']} of "
         f"{options.folds} folds, with a testing accuracy of {best['TESTING']:.4f}"
     )
-    return Findings(
-        table, verdict + (f" and p = {best['P']:.3g}." if options.permutations else "."), testing[1:]
+    verdict += f" and p = {best['P']:.3g}." if options.permutations else "."
+    cells = (
+        PlainTrait(study)
+        .cell_table(by_order[final[0]].members[0])
+        .assign(HL=list(best["HL"].replace("|", "")))
     )
+    return Findings(table, verdict, testing[1:], cells[cells["N"] > 0])
 
 
-def _on_all_samples(study: Study, members: Array) -> dict[str, Any]:
-    sums = count(combination_tile(study, members), trait_of(study).observed()).sums[0]
-    cases, size = sums[K].sum(), sums[N].sum()
-    excess = sums[K] * size - sums[N] * cases
-    labels = np.where(sums[N] == 0, ".", np.where((excess >= 0) & (sums[K] > 0), "H", "L"))
+def _on_all_samples(study: Study, members: Array, weights: Array) -> dict[str, Any]:
+    cell_of, n_cells = study.cells(members[None])[0], 3 ** len(members)
+    sizes, cases, controls = (
+        np.bincount(cell_of, own, n_cells)[:n_cells]
+        for own in (None, weights.clip(0), -weights.clip(None, 0))
+    )
+    excess = cases * controls.sum() - controls * cases.sum()
+    labels = np.where(sizes == 0, ".", np.where((excess >= 0) & (cases > 0), "H", "L"))
     return {
-        "N": size,
-        "ACCURACY": 0.5 + excess.clip(0).sum() / max(2 * cases * (size - cases), 1),
+        "N": sizes.sum(),
+        "ACCURACY": 0.5 + excess.clip(0).sum() / (2 * cases.sum() * controls.sum() or 1),
         "HL": "|".join(map("".join, labels.reshape(-1, 3))),
     }
 
 
 def search(
-    study: Study, options: CrossValidationOptions, permutations: int, seed: int, threads: int = 1
+    study: Study,
+    options: CrossValidationOptions,
+    permutations: int,
+    seed: int,
+    threads: int = 1,
+    model: NullModel | None = None,
 ) -> list[Models]:
     """The whole procedure, for the trait and for each permutation."""
     require_variants(study, options.order_range().start)
     orders = [order for order in options.order_range() if order <= study.n_variants]
     _check_work(study, orders, options.folds, permutations)
     genotypes = bits.unpack_integers(study.read_calls(np.arange(study.n_variants)), study.n_samples)
-    folds = assign_folds(study.trait.values, options.folds, seed)
+    folds = assign_folds(study.trait, options.folds, seed)
     # Within folds, so that each keeps its share of the cases, as in the observed data.
-    strata = 0 if study.strata is None else pd.factorize(study.strata)[0]
-    trait, groups = trait_of(study), pd.factorize(strata * options.folds + folds)[0]
+    weights = _Weights(study, model)
+    groups = pd.factorize(weights.groups * options.folds + folds)[0]
 
     batches = []
     with ThreadPoolExecutor(threads) as pool:
         for start in range(-1, permutations, threads * _COLUMNS):
             batch = range(max(start, 0), min(start + threads * _COLUMNS, permutations))
-            responses = [trait.observed()] * (start < 0) + [trait.permuted(seed, batch, groups)]
-            cases = bits.unpack(np.concatenate([part.planes[:, 0] for part in responses]), study.n_samples)
-            parts = np.split(cases, range(_COLUMNS, len(cases), _COLUMNS))
+            columns = np.concatenate(
+                [weights.observed] * (start < 0) + [weights.permuted(seed, batch, groups)]
+            )
+            parts = np.split(columns, range(_COLUMNS, len(columns), _COLUMNS))
             batches.append([_best_models(genotypes, order, parts, folds, pool) for order in orders])
     return [Models(*map(np.concatenate, zip(*parts, strict=True))) for parts in zip(*batches, strict=True)]
 
@@ -100,12 +153,13 @@ def final_models(by_order: list[Models]) -> tuple[Array, Array]:
     return final, np.choose(final, [models.testing for models in by_order])
 
 
-def assign_folds(trait: Array, n_folds: int, seed: int) -> Array:
-    """Cases and controls are each dealt out in a random order."""
-    if (fewest := int(min(trait.sum(), len(trait) - trait.sum()))) < n_folds:
+def assign_folds(coded: CodedTrait, n_folds: int, seed: int) -> Array:
+    """The samples are dealt out in the order of the trait, and equal ones at random."""
+    trait, binary = coded.values, coded.kind == "binary"
+    if (fewest := int(min(trait.sum(), len(trait) - trait.sum()) if binary else len(trait) // 2)) < n_folds:
         raise InputError(
-            f"--folds is {n_folds}, but the smaller class has {fewest} samples, and each fold needs one. "
-            "Ask for fewer folds."
+            f"--folds is {n_folds}, but the smaller {'class' if binary else 'half'} has {fewest} samples, "
+            "and each fold needs one. Ask for fewer folds."
         )
     shuffled = np.argsort(np.random.PCG64([seed, 1]).random_raw(len(trait)), kind="stable")
     folds = np.empty(len(trait), np.int32)
@@ -139,7 +193,7 @@ def _merit(consistency: Array, testing: Array) -> Array:
 def _best_models(
     genotypes: Array, order: int, parts: list[Array], folds: Array, pool: ThreadPoolExecutor
 ) -> Models:
-    searches = [_FoldSearch(genotypes, order, cases, folds) for cases in parts]
+    searches = [_FoldSearch(genotypes, order, weights, folds) for weights in parts]
     step = max(1, _WORK_AT_ONCE // (_COLUMNS * _work(len(folds), order, int(folds.max()) + 1)))
     for candidates in combinations(len(genotypes), order, step):
         list(pool.map(_FoldSearch.consider, searches, [candidates] * len(searches)))
@@ -149,9 +203,11 @@ def _best_models(
 class _FoldSearch:
     """Each fold's best combination so far, for some columns of labels."""
 
-    def __init__(self, genotypes: Array, order: int, cases: Array, folds: Array) -> None:
-        self._genotypes, self._cases, self._folds = genotypes, cases, folds
-        self._by_sample = np.ascontiguousarray(cases.T)
+    def __init__(self, genotypes: Array, order: int, weights: Array, folds: Array) -> None:
+        self._genotypes, self._weights, self._folds = genotypes, weights, folds
+        low, span = weights.min(axis=1), np.ptp(weights, axis=1)
+        cases = (weights.T > 0).view(np.uint8) if weights.dtype == np.int8 else (weights.T - low) / span
+        self._by_sample = np.ascontiguousarray(cases)
         inside = np.array([self._by_sample[folds == fold].sum(axis=0) for fold in range(folds.max() + 1)])
         self._totals = (inside.sum(axis=0) - inside).astype(
             np.float32 if len(folds) <= EXACT_IN_FLOAT32 else np.float64
@@ -170,15 +226,12 @@ class _FoldSearch:
         )
 
     def models(self) -> Models:
-        winners, columns = self._winners, np.arange(len(self._cases))
+        winners, columns = self._winners, np.arange(len(self._weights))
         same = (winners[:, None] == winners[None]).all(axis=-1)
         consistency = same.sum(axis=1)
         training, testing = (
             np.round((same * accuracy).sum(axis=1) / consistency, 10)
-            for accuracy in (
-                0.5 + self._gains / 2,
-                predict(self._genotypes, winners, self._cases, self._folds),
-            )
+            for accuracy in accuracies(self._genotypes, winners, self._weights, self._folds)
         )
         fold = _merit(consistency, testing).argmax(axis=0)
         return Models(*(values[fold, columns] for values in (winners, consistency, training, testing)))

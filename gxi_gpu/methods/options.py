@@ -1,4 +1,4 @@
-"""The options of `gxi mdr`, `rpm`, `ambience` and `pair`. This module imports nothing heavy."""
+"""The options of `gxi mdr` and the others beside the scan. This module imports nothing heavy."""
 
 import re
 from typing import Annotated, Any
@@ -9,6 +9,7 @@ from gxi_gpu.options import (
     MAX_TOP,
     FileOrData,
     ModelOptions,
+    Names,
     Options,
     RunOptions,
     StatisticOptions,
@@ -47,8 +48,18 @@ class CrossValidationOptions(Options):
         return range(int(match[1]), int(match[2] or match[1]) + 1)
 
 
-class MdrOptions(CrossValidationOptions, _MethodOptions):
+class MdrOptions(CrossValidationOptions, ModelOptions, _MethodOptions):
     permutations: int = permutations_option(1000)
+    # As published, it has no automatic null model.
+    pcs: str | int = option(0, "Principal components to adjust for.", "Null model", metavar="auto|K")
+    condition: Names = option(
+        "none", "Variants whose main effects are adjusted for.", "Null model", metavar="auto|none|SNP,SNP"
+    )
+
+
+class LogicOptions(_MethodOptions):
+    leaves: int = option(6, "The most leaves that a tree may have.", "Logic regression", between=(1, 16))
+    folds: int = option(5, "Folds of the cross-validation.", "Logic regression", between=(2, 100))
 
 
 class RpmOptions(_MethodOptions):

@@ -15,7 +15,6 @@ from gxi_gpu.methods.findings import name_columns
 from gxi_gpu.methods.information import PlainTrait
 from gxi_gpu.methods.options import PairOptions
 from gxi_gpu.native.bits import Array
-from gxi_gpu.native.tables import N
 from gxi_gpu.null_model import NullModel, fit_null_model
 from gxi_gpu.null_model.trait import RegressedTrait
 from gxi_gpu.options import flag, split_names
@@ -26,7 +25,6 @@ from gxi_gpu.results.finishing import result_of_pairs, with_signals
 from gxi_gpu.stats import details, make_plan
 from gxi_gpu.stats.entropy import subsets
 from gxi_gpu.stats.mbmdr import LETTERS
-from gxi_gpu.stats.plan import cell_genotypes
 from gxi_gpu.stats.tails import chi_square_neg_log10_p
 from gxi_gpu.study import Study
 
@@ -56,9 +54,7 @@ def examine(study: Study, names: list[str], options: PairOptions) -> Combination
     have = resources(options)
     tile, p, result = cells.combination_tile(study, members), np.nan, None
     information = trait.information(tile)
-    tables, regressed = cells.count(tile, trait.observed), isinstance(trait.trait, RegressedTrait)
-    genotypes = {f"G{number}": copies for number, copies in enumerate(cell_genotypes(len(names)), 1)}
-    table = pd.DataFrame(genotypes | {"N": tables.sums[0, N]} | trait.trait.cell_table(tables))
+    table, regressed = trait.cell_table(members[0]), isinstance(trait.trait, RegressedTrait)
     if not regressed or len(names) > 3:
         case = "more than three variants" if regressed else "a trait with more than two classes"
         stat = _information_only(study, options, case)
@@ -81,7 +77,7 @@ def examine(study: Study, names: list[str], options: PairOptions) -> Combination
             LETTERS[result.listed.labels[0]],
         )
         if options.permutations and not model.summary.nothing_to_test:
-            plan = make_plan(options, len(names), (response := model.observed()).binary, response.weighted)
+            plan = make_plan(options, len(names), *model.observed().form)
             p = own_p_values(study, model, plan, members, options.permutations, options.seed)[0]
     statistics.insert(2, "P_PERM", np.where(statistics["STATISTIC"] == stat, p, np.nan))
 
@@ -116,7 +112,7 @@ def _statistics(study: Study, model: NullModel, result: ResultData, options: Pai
     tables = cells.count(cells.combination_tile(study, members), response)
     for stat in STATISTICS:
         settings = dataclasses.replace(options, stat=stat)
-        found = details(tables, make_plan(settings, members.shape[1], response.binary, response.weighted))
+        found = details(tables, make_plan(settings, members.shape[1], *response.form))
         rows.append({"STATISTIC": stat, "STAT": found.stat[0], "CAPPED": int(found.excess[0] > 0)})
     tests, sizes = [("lrt", result.listed.lrt, result.listed.lrt_df, dict[str, Array]())], loci_table(result)
     for name, ending in (("product", ""), ("product_per_unit", "_PER_UNIT")):

@@ -27,7 +27,7 @@ class Ancestry(NamedTuple):
 
 def ancestry_terms(study: Study, count: int | None, n_effective: int) -> Ancestry:
     """With no `count`, the components are those that show real structure."""
-    rows = thinned_variants(study, MAX_VARIANTS)
+    rows = study.once("thinned variants", None, lambda: thinned_variants(study, MAX_VARIANTS))
     most = min(len(rows), study.n_samples - 1)
     if count is not None and count > most:
         raise InputError(
@@ -36,7 +36,9 @@ def ancestry_terms(study: Study, count: int | None, n_effective: int) -> Ancestr
         )
     if not most:
         return Ancestry(None, None)
-    values, real = principal_components(study, rows, count or AUTO_COMPONENTS)
+    values, real = study.once(
+        "components", count, lambda: principal_components(study, rows, count or AUTO_COMPONENTS)
+    )
     source = f"{counted(len(rows), 'common variant')}, thinned for LD"
     if not len(kept := values if count else values[real]):
         log.info(f"No principal component of {source}, shows ancestry.")

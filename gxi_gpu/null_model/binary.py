@@ -14,14 +14,14 @@ from gxi_gpu.io import log
 from gxi_gpu.native import bits
 from gxi_gpu.native.bits import Array, Planes
 from gxi_gpu.native.tables import WEIGHT_BITS, E, K, N, Tables
-from gxi_gpu.null_model.covariance import Kin, fit_covariance
-from gxi_gpu.null_model.design import Design, numeric_term
+from gxi_gpu.null_model.covariance import Kin
+from gxi_gpu.null_model.design import Design
 from gxi_gpu.null_model.losses import Logistic
 from gxi_gpu.null_model.permutations import drawn_cases
 from gxi_gpu.null_model.regression import LEAST_VARIANCE, RIDGE, TINY, Fit, linear_fit, logistic_fit
 from gxi_gpu.null_model.single_variants import GenotypeSums
 from gxi_gpu.null_model.strong import Residuals
-from gxi_gpu.null_model.trait import Adjusted, Columns, RegressedTrait
+from gxi_gpu.null_model.trait import Adjusted, CellsOf, Columns, RegressedTrait, with_earlier_relatives
 from gxi_gpu.stats.entropy import Information
 from gxi_gpu.stats.plan import main_effects_fit
 from gxi_gpu.stats.tails import Z_95
@@ -117,12 +117,7 @@ class BinaryTrait(RegressedTrait):
         return logistic_fit(design, self.values, start, RIDGE)
 
     def adjusted(self, fit: Fit, blocks: list[Kin] | None, spread: Design | None) -> Adjusted:
-        """A prediction from earlier samples is one more term. The residuals are then uncorrelated."""
-        covariance = blocks and fit_covariance(blocks, linear_fit(fit.design, fit.residuals, None))
-        if not covariance or not covariance.matters:
-            return Adjusted(fit)
-        term = numeric_term("relatedness", covariance.predicted_from_earlier(fit.residuals))
-        return Adjusted(self.fit(fit.design.plus([term]), fit), related=True)
+        return Adjusted(*with_earlier_relatives(self, fit, blocks))
 
     def exact_fit(self, fit: Fit, spreads: Array | None = None) -> Fit:
         return logistic_fit(fit.design, self.values, fit, 0.0)
@@ -154,9 +149,9 @@ class BinaryTrait(RegressedTrait):
     def n_effective(self) -> int:
         return min(self.n_cases, len(self.values) - self.n_cases)
 
-    def permutation_groups(self, study: Study, strata: Array) -> Array:
+    def permutation_groups(self, study: Study, design: Design) -> Array:
         """The strata. Warns of those that a permutation cannot change."""
-        sizes, cases = np.bincount(strata), np.bincount(strata, self.values)
+        sizes, cases = np.bincount(design.strata), np.bincount(design.strata, self.values)
         if study.strata is not None and (one_class := (cases == 0) | (cases == sizes)).any():
             names = [str(name) for name in pd.unique(study.strata)[one_class]]
             more = f" and {len(names) - 5:,} more" * (len(names) > 5)
@@ -164,7 +159,7 @@ class BinaryTrait(RegressedTrait):
                 f"Strata with only cases or only controls: {', '.join(names[:5])}{more}. "
                 f"Their {sizes[one_class].sum():,} samples are counted, but give no evidence."
             )
-        return strata
+        return design.strata
 
     def genotype_sums(self, fit: Fit, calls: Planes, counts: Array) -> GenotypeSums:
         among_cases = calls & bits.pack(self.values > 0)
@@ -198,7 +193,7 @@ class BinaryTrait(RegressedTrait):
     def information(self, tables: Tables) -> Information:
         return Information.of_cases(tables.sums[:, N].T, tables.sums[:, K].T)
 
-    def cells(self, plain: Tables, scanned: Tables | None) -> CaseCells:
+    def cells(self, plain: Tables, scanned: Tables | None, cell_of: CellsOf) -> CaseCells:
         expected = scanned and (scanned.sums[:, E] / 2**WEIGHT_BITS).astype(np.float32)
         return CaseCells(plain.sums[:, N].astype(np.int32), plain.sums[:, K].astype(np.int32), expected)
 
@@ -207,15 +202,9 @@ class BinaryTrait(RegressedTrait):
         share = cases / np.maximum(samples, 1)
         return lrt / np.maximum(2 * samples * (entr(share) + entr(1 - share)), TINY)
 
-    def cell_table(self, tables: Tables) -> Columns:
-        return self.cells(tables, None).estimates(0)
-
     @staticmethod
-    def effect_columns(effect: Array, error: Array, title: str = "OR") -> Columns:
-        """The odds ratio, and the ends of its 95% interval."""
-        ends = {title: effect, f"{title}_L95": effect - Z_95 * error, f"{title}_U95": effect + Z_95 * error}
-        with np.errstate(over="ignore"):
-            return {name: np.exp(log_ratio) for name, log_ratio in ends.items()}
+    def effect_columns(effect: Array, error: Array) -> Columns:
+        return ratio_columns("OR", effect, error)
 
     @staticmethod
     def how_permuted(has_terms: bool, within: str, has_factors: bool) -> str:
@@ -223,9 +212,16 @@ class BinaryTrait(RegressedTrait):
         return drew if has_terms else "shuffled the trait"
 
 
+def ratio_columns(title: str, effect: Array, error: Array) -> Columns:
+    """A ratio from its logarithm, and the ends of its 95% interval."""
+    ends = {title: effect, f"{title}_L95": effect - Z_95 * error, f"{title}_U95": effect + Z_95 * error}
+    with np.errstate(over="ignore"):
+        return {name: np.exp(log_ratio) for name, log_ratio in ends.items()}
+
+
 def _woolf(title: str, *counts: Array) -> Columns:
     """Woolf's interval, with half a sample added to each of the four counts if one of them is zero."""
     four = np.array(np.broadcast_arrays(*counts), np.float64)
     four[:, (four[0] + four[1] == 0) | (four[2] + four[3] == 0)] = np.nan
     a, b, c, d = four + 0.5 * (four == 0).any(axis=0)
-    return BinaryTrait.effect_columns(np.log(a * d / (b * c)), np.sqrt(1 / a + 1 / b + 1 / c + 1 / d), title)
+    return ratio_columns(title, np.log(a * d / (b * c)), np.sqrt(1 / a + 1 / b + 1 / c + 1 / d))

@@ -9,7 +9,7 @@ from gxi_gpu.native.bits import Array, Planes
 from gxi_gpu.native.tables import K, N, Tables
 from gxi_gpu.null_model.permutations import shuffled
 from gxi_gpu.null_model.regression import Fit
-from gxi_gpu.null_model.trait import Columns, Trait
+from gxi_gpu.null_model.trait import CellsOf, Columns, Trait
 from gxi_gpu.stats.entropy import Information
 
 
@@ -35,5 +35,5 @@ class CategoricalTrait(Trait):
         counts, sums, step = tables.sums[:, N].T, tables.sums[:, K].T, len(self.classes)
         return Information(counts[:, ::step], sums.reshape(len(sums), -1, step).transpose(0, 2, 1))
 
-    def cell_table(self, tables: Tables) -> Columns:
+    def cell_table(self, tables: Tables, cell_of: CellsOf) -> Columns:
         return {f"N_{name}": table[K] for name, table in zip(self.classes, tables.sums, strict=True)}

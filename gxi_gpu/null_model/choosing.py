@@ -1,5 +1,7 @@
 """Choosing the null model: covariates, ancestry, relatives, then variants, haplotypes and the spread."""
 
+import functools
+
 import numpy as np
 
 from gxi_gpu.errors import InputError
@@ -35,11 +37,10 @@ def choose_model(
 
     `memory` bounds the work, in bytes.
     """
-    given = study.relationships and study.relationships()
+    given = study.relationships and genome.once("relationships", None, study.relationships)
     tested = np.arange(study.n_variants) if genome is study else genome.find(study.variants["id"])
     named, selects = _named_variants(genome, options)
     test, design = VariantTester(genome, trait := trait_of(study), memory, threads), covariate_design(study)
-    groups = trait.permutation_groups(study, design.strata)
 
     draft = Draft(test, trait, design, tested, options.automatic)
     bare = Design(np.zeros_like(design.strata))
@@ -81,6 +82,7 @@ def choose_model(
         strong=_strong(draft, main_effects),
     )
     _log_model(study, summary, draft)
+    groups = trait.permutation_groups(study, adjusted.fit.design)
     conditioned = study.find(variants) if variants else np.zeros(0, np.intp)
     return Fitted(
         summary, conditioned, main_effects[tested], groups, adjusted.fit, adjusted.spreads, covariance
@@ -118,7 +120,9 @@ class _Choices:
         if components := self._components(draft.tests):
             draft.add([components])
         related = bool(self._given) or (
-            self._may_relate and not draft.decided and shows_relatives(draft.study, draft.test.threads)
+            self._may_relate
+            and not draft.decided
+            and draft.study.once("relatives", None, lambda: shows_relatives(draft.study, draft.test.threads))
         )
         if related is None:
             self._may_relate = False
@@ -170,7 +174,12 @@ class _Choices:
                 raise InputError(f"{limit}. Leave out --kinship or --strata.")
             log.warning(f"{limit}, so relatives are allowed for only as far as they share a stratum.")
             return
-        draft.kinship = make_kinship(draft.study, self._given, draft.test.memory, draft.test.threads)
+        source = "--kinship" if self._given else "the common variants"
+        log.info(f"Fitting the mixed model, with relationships from {source}.")
+        make = functools.partial(
+            make_kinship, draft.study, self._given, draft.test.memory, draft.test.threads
+        )
+        draft.kinship = draft.study.once("kinship", None, make)
         draft.adjust()
 
 

@@ -110,6 +110,12 @@ class Design:
     def predict(self, coefficients: Array) -> Array:
         return np.concatenate([block.predict(coefficients) for block in self.blocks()])
 
+    def columns(self) -> Array:
+        """(columns, samples): the terms alone."""
+        return np.concatenate(
+            [np.zeros((0, self.n_samples)), *(term.columns(slice(None)) for term in self.terms)]
+        )
+
     def rows(self, samples: Array | slice) -> Array:
         """(parameters, samples), however many the strata are."""
         indicators = self.strata[samples] == np.arange(self.n_strata)[:, None]

@@ -1,7 +1,5 @@
 """The interaction of a variant with a numeric exposure, in the exposure's own units."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from gxi_gpu.native.bits import MISSING, Array
@@ -20,7 +18,6 @@ def effect_per_unit(study: Study, model: NullModel, row: int, exposure: Array) -
     product = (mains - mains.mean(axis=1, keepdims=True)).prod(axis=0)
     unit, spreads = product.std() or 1.0, model.fitted.spreads
     terms = [numeric_term("main effects", mains), Term("product", product[None] / unit)]
-    trait = replace(model.trait, values=model.trait.values[known])
-    fit = trait.fit(model.fitted.fit.design.among(known).plus(terms))
-    effect, error = trait.exact_fit(fit, None if spreads is None else spreads[known]).last_effect()
+    design = model.fitted.fit.design.among(known).plus(terms)
+    effect, error = model.trait.among(known).last_effect(design, None if spreads is None else spreads[known])
     return effect / unit, error / unit

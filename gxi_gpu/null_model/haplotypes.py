@@ -63,7 +63,7 @@ def best_haplotype(study: Study, rows: Array, response: Response, least: float) 
     )
     counter, plan = (
         host_counter(),
-        make_plan(StatisticOptions(stat="boost"), 2, response.binary, response.weighted),
+        make_plan(StatisticOptions(stat="boost"), 2, *response.form),
     )
     survivors = counter.sieve(tile, response, Sieve(np.full(1, 0.999 * least, np.float32), plan.less_margin))
     if survivors is None or not len(survivors.anchor):

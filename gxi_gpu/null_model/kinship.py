@@ -60,8 +60,6 @@ def make_kinship(study: Study, given: Between | None, memory: int, threads: int)
             )
         return min(threads, 1 + (memory - needed) // a_thread)
 
-    source = "--kinship" if given else f"{len(rows):,} common variants"
-    log.info(f"Fitting the mixed model, with relationships from {source}.")
     family = np.zeros(n_samples, np.intp)
     if n_samples > ONE_BLOCK:
         threads_within(8 * n_samples * _SMALL_BLOCK, _FOR_THE_SEARCH)  # the least, known before the search

@@ -1,7 +1,7 @@
 """A fitted null model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -61,6 +61,11 @@ class NullModel:
     def summary(self) -> Summary:
         return self.fitted.summary
 
+    @property
+    def refits(self) -> bool:
+        """Whether a listed pair's tests and effects need more than its table."""
+        return bool(self.summary.terms) or self.trait.always_refits
+
     def observed(self) -> Response:
         return self.trait.observed(self.fitted.fit if self.summary.adjusts else None)
 
@@ -70,7 +75,7 @@ class NullModel:
 
     def widened(self, terms: Sequence[Term], fit: Fit) -> Fit:
         """A fit of what is scanned, such as the model's own, with more terms."""
-        return replace(self.trait, values=fit.values).fit(fit.design.plus(terms), fit)
+        return self.trait.widened(fit, fit.design.plus(terms))
 
     @cached_property
     def exact_fit(self) -> Fit:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,7 @@ from gxi_gpu.null_model.losses import Squares
 from gxi_gpu.null_model.permutations import shuffled
 from gxi_gpu.null_model.regression import TINY, Fit, linear_fit
 from gxi_gpu.null_model.strong import Residuals
-from gxi_gpu.null_model.trait import Adjusted, Columns, RegressedTrait
+from gxi_gpu.null_model.trait import Adjusted, CellsOf, Columns, RegressedTrait
 from gxi_gpu.stats.entropy import Information
 from gxi_gpu.stats.plan import main_effects_fit
 from gxi_gpu.study import Study
@@ -73,7 +73,8 @@ class MeanCells(NamedTuple):
 
 
 class QuantitativeTrait(RegressedTrait):
-    kind, binary_response, cells_type = "quantitative", False, MeanCells
+    kind, binary_response = "quantitative", False
+    cells_type: ClassVar[Any] = MeanCells
     regression, level, cell_test = "linear", "mean", "an F test"
     variation, effect_scale, summary = "variance", "the trait's units", "Mean {}"
     estimates, ratios = "The cells' means", False
@@ -127,13 +128,13 @@ class QuantitativeTrait(RegressedTrait):
     def n_effective(self) -> int:
         return len(self.values) // 2
 
-    def permutation_groups(self, study: Study, strata: Array) -> Array:
+    def permutation_groups(self, study: Study, design: Design) -> Array:
         """The strata, split by each --env factor while the groups stay large.
 
         A trait whose variance differs between a factor's levels fakes interactions with that factor, unless
         the permuted traits have the same difference.
         """
-        groups = strata
+        groups = design.strata
         for row in range(study.n_variants - study.n_factors, study.n_variants):
             levels = bits.unpack_integers(study.read_calls(np.array([row]))[0], study.n_samples)
             split = pd.factorize(4 * groups + levels)[0]
@@ -148,7 +149,10 @@ class QuantitativeTrait(RegressedTrait):
     def information(self, tables: Tables) -> Information:
         return Information(tables.sums[:, N].T, tables.sums[:, K].T, tables.squares)
 
-    def cells(self, plain: Tables, scanned: Tables | None) -> MeanCells:
+    def cells(self, plain: Tables, scanned: Tables | None, cell_of: CellsOf) -> Any:
+        return self.mean_cells(plain)
+
+    def mean_cells(self, plain: Tables) -> MeanCells:
         counts = plain.sums[:, N]
         means = self.values.min() + self._step * plain.sums[:, K] / np.maximum(counts, 1)
         return MeanCells(
@@ -162,7 +166,7 @@ class QuantitativeTrait(RegressedTrait):
     def explained(self, exact: Fit, tables: Callable[[Response], Tables], lrt: Array) -> Array:
         """From the cells of the fit's residuals, since `lrt` may be of a weighted or a mixed model."""
         left = replace(self, values=exact.residuals)
-        cells, whole = left.cells(tables(left.observed()), None), self.cells(tables(self.observed()), None)
+        cells, whole = left.mean_cells(tables(left.observed())), self.mean_cells(tables(self.observed()))
         added = np.vecdot(cells.counts, cells.patterns() ** 2)
         return added / np.maximum(whole.counts.sum(axis=1) * whole.variance, TINY)
 
@@ -175,9 +179,6 @@ class QuantitativeTrait(RegressedTrait):
     @property
     def _step(self) -> float:
         return float(np.ptp(self.values)) / (2**SCORE_BITS - 1)
-
-    def cell_table(self, tables: Tables) -> Columns:
-        return self.cells(tables, None).estimates(0)
 
     @staticmethod
     def effect_columns(effect: Array, error: Array) -> Columns:

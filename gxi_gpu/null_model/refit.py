@@ -7,11 +7,13 @@ import numpy as np
 
 from gxi_gpu.native import bits
 from gxi_gpu.native.bits import Array
+from gxi_gpu.null_model.cox_refit import CoxBatch
 from gxi_gpu.null_model.design import BLOCK_SAMPLES, NUMBERS_AT_ONCE, spans
 from gxi_gpu.null_model.losses import Loss, Squares
 from gxi_gpu.null_model.minimise import CellGeometry, Minimum, minimise
 from gxi_gpu.null_model.mixed_refit import MixedBatch
 from gxi_gpu.null_model.model import NullModel
+from gxi_gpu.null_model.survival import SurvivalTrait
 from gxi_gpu.stats.plan import cell_design
 from gxi_gpu.study.study import Study
 
@@ -39,7 +41,7 @@ def _in_batches(
     study: Study,
     model: NullModel,
     members: Array,
-    test: Callable[["_Batch | MixedBatch"], tuple[Array, Array]],
+    test: Callable[["_Batch | MixedBatch | CoxBatch"], tuple[Array, Array]],
     threads: int,
 ) -> tuple[Array, Array]:
     design, covariance, order = model.exact_fit.design, model.fitted.covariance, members.shape[1]
@@ -52,12 +54,15 @@ def _in_batches(
     threads = max(1, min(threads, model.memory // batch_bytes))
     results = np.empty((2, len(members)))
 
+    def batch(some: Array) -> _Batch | MixedBatch | CoxBatch:
+        if isinstance(model.trait, SurvivalTrait):
+            return CoxBatch(model.trait, design, study.cells(some), order)
+        if covariance:
+            return MixedBatch(model.exact_fit, covariance, model.fitted.spreads, study.cells(some), order)
+        return _Batch(study, model, some)
+
     def refit(some: slice) -> None:
-        results[:, some] = test(
-            MixedBatch(model.exact_fit, covariance, model.fitted.spreads, study.cells(members[some]), order)
-            if covariance
-            else _Batch(study, model, members[some])
-        )
+        results[:, some] = test(batch(members[some]))
 
     with ThreadPoolExecutor(threads) as pool:
         list(pool.map(refit, spans(len(members), size)))

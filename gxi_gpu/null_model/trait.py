@@ -2,9 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -12,16 +12,19 @@ from gxi_gpu.backends.protocol import Response
 from gxi_gpu.native import bits
 from gxi_gpu.native.bits import Array, Planes
 from gxi_gpu.native.tables import Tables
-from gxi_gpu.null_model.covariance import Kin
-from gxi_gpu.null_model.design import Design
+from gxi_gpu.null_model.covariance import Kin, fit_covariance
+from gxi_gpu.null_model.design import Design, numeric_term
 from gxi_gpu.null_model.losses import Loss
-from gxi_gpu.null_model.regression import Fit
+from gxi_gpu.null_model.regression import Fit, linear_fit
 from gxi_gpu.null_model.single_variants import GenotypeSums
 from gxi_gpu.null_model.strong import Residuals
 from gxi_gpu.stats.entropy import Information
 from gxi_gpu.study import Study
 
 Columns = dict[str, Array]
+CellsOf = Callable[
+    [], Array
+]  # each sample's cell in some tables, for a trait that needs more than their sums
 
 
 class Adjusted(NamedTuple):
@@ -54,7 +57,7 @@ class Trait(ABC):
         """From the tables of a response with no fit."""
 
     @abstractmethod
-    def cell_table(self, tables: Tables) -> Columns:
+    def cell_table(self, tables: Tables, cell_of: CellsOf) -> Columns:
         """The columns of `gxi pair`'s cells, from one combination's tables."""
 
 
@@ -63,6 +66,7 @@ class RegressedTrait(Trait):
 
     binary_response: ClassVar[bool]
     refits_with_kinship: ClassVar[bool]  # or else the adjusted fit has a term for the relatives
+    always_refits: ClassVar[bool] = False  # or else, with no terms, the tables give the tests and the effects
     cells_type: ClassVar[Any]  # what a result keeps of its tables: one of `kinds.Cells`
     # Its words, for the report.
     regression: ClassVar[str]
@@ -87,6 +91,17 @@ class RegressedTrait(Trait):
 
         With no `spread`, the spread and the shape are left as they are.
         """
+
+    def widened(self, fit: Fit, design: Design) -> Fit:
+        """An adjusted fit again, with more terms."""
+        return replace(self, values=fit.values).fit(design, fit)
+
+    def among(self, chosen: Array) -> Self:
+        return replace(self, values=self.values[chosen])
+
+    def last_effect(self, design: Design, spreads: Array | None) -> tuple[float, float]:
+        """The coefficient of a design's last column on the trait's own scale, and its standard error."""
+        return self.exact_fit(self.fit(design), spreads).last_effect()
 
     @abstractmethod
     def exact_fit(self, fit: Fit, spreads: Array | None) -> Fit:
@@ -114,8 +129,12 @@ class RegressedTrait(Trait):
     def n_cases(self) -> int | None:
         return None
 
+    @cached_property
+    def n_events(self) -> int | None:
+        return None
+
     @abstractmethod
-    def permutation_groups(self, study: Study, strata: Array) -> Array: ...
+    def permutation_groups(self, study: Study, design: Design) -> Array: ...
 
     def genotype_sums(self, fit: Fit, calls: Planes, counts: Array) -> GenotypeSums:
         """`counts` is (4, variants): the samples with each genotype, and with no call."""
@@ -138,8 +157,11 @@ class RegressedTrait(Trait):
         """What a refit of some combinations minimises. `cell_of` is (combinations, samples)."""
 
     @abstractmethod
-    def cells(self, plain: Tables, scanned: Tables | None) -> Any:
+    def cells(self, plain: Tables, scanned: Tables | None, cell_of: CellsOf) -> Any:
         """`scanned` are the same tables with a null model, if there is one."""
+
+    def cell_table(self, tables: Tables, cell_of: CellsOf) -> Columns:
+        return self.cells(tables, None, cell_of).estimates(0)
 
     def fits_exactly(self, plain: Tables) -> Array:
         """Which tables' own cells leave no noise to test against, so that their likelihood has no maximum."""
@@ -161,3 +183,12 @@ class RegressedTrait(Trait):
     @abstractmethod
     def how_permuted(has_terms: bool, within: str, has_factors: bool) -> str:
         """For the methods paragraph, after "Each"."""
+
+
+def with_earlier_relatives(trait: RegressedTrait, fit: Fit, blocks: list[Kin] | None) -> tuple[Fit, bool]:
+    """With a prediction from earlier samples as one more term, the residuals are uncorrelated."""
+    covariance = blocks and fit_covariance(blocks, linear_fit(fit.design, fit.residuals, None))
+    if not covariance or not covariance.matters:
+        return fit, False
+    term = numeric_term("relatedness", covariance.predicted_from_earlier(fit.residuals))
+    return trait.fit(fit.design.plus([term]), fit), True

@@ -5,6 +5,7 @@ where to draw; with none, the figure is new, and pyplot does not know of it.
 """
 
 from gxi_gpu.plot.cells import cell_grids, kwii_spectrum
+from gxi_gpu.plot.curves import kaplan_meier
 from gxi_gpu.plot.genome import genome_map, manhattan
 from gxi_gpu.plot.intervals import effects
 from gxi_gpu.plot.links import network
@@ -15,6 +16,7 @@ __all__ = [
     "cell_grids",
     "effects",
     "genome_map",
+    "kaplan_meier",
     "kwii_spectrum",
     "manhattan",
     "network",

@@ -124,7 +124,7 @@ def legend_above(axes: Axes, n_columns: int, **keywords: Any) -> None:
 
 
 def plain_log_ticks(axis: Axis) -> None:
-    low, high = axis.get_view_interval()
+    low, high = sorted(axis.get_view_interval())
     steps = (1, 2, 3, 5, 7) if high < 12 * low else (1, 2, 5) if high < 200 * low else (1,)
     axis.set_major_locator(LogLocator(subs=steps, numticks=20))
     axis.set_major_formatter(lambda value, _: f"{value:,.10g}" if 1 <= value < 1e6 else f"{value:g}")

@@ -95,7 +95,8 @@ def _study(result: ResultData) -> list[str]:
 def _null_model(result: ResultData) -> str:
     others, variants = model_terms(result)
     if not others and not variants:
-        return "No covariates, principal components or other variants were adjusted for."
+        scanned = " The log-rank scores were scanned." * bool(result.about.study.n_events)
+        return f"No covariates, principal components or other variants were adjusted for.{scanned}"
     if variants:
         asked = [name.lower() for name in split_names(result.options.condition)]
         stepwise = f"stepwise at a Bonferroni-corrected p < {ALPHA}"
@@ -177,6 +178,8 @@ def _statistic(result: ResultData) -> str:
 def _cap(result: ResultData) -> str:
     options, has_terms = result.options, bool(result.about.model.terms)
     plan = make_plan(options, options.order, result.about.trait.binary_response, has_terms)
+    if result.about.study.n_events and not options.no_cap and options.cell_model != "none":
+        return "The statistic was capped at the deviance of its main-effects fit, allowing for skewness."
     if plan.within_cap or not plan.capped:
         return ""
     less = ", less that of its strongest single variant" * plan.less_margin

@@ -29,7 +29,7 @@ _LOCI_COLUMNS = (
 )
 _STRONG_COLUMNS = "SNP# SCALE P_ADJUSTED CHR#"
 _PAIR_COLUMNS = (
-    "RANK LOCUS SNP# STAT P_FWER P_FWER_SE P_PERM LRT_NEG_LOG10_P OR BETA FLAGS CHR# POS# N KWII R2"
+    "RANK LOCUS SNP# STAT P_FWER P_FWER_SE P_PERM LRT_NEG_LOG10_P OR HR BETA FLAGS CHR# POS# N KWII R2"
 )
 
 
@@ -38,6 +38,8 @@ def page_figures(result: ResultData, loci: int | None = None) -> dict[str, Figur
     if not len(result.listed.stat):
         return {}
     figures, n_regional = {"effects": plot.effects(result, loci)}, min(loci or 3, profiled(result))
+    if result.signals and len(result.signals.curves):
+        figures["survival"] = plot.kaplan_meier(result, loci and n_regional)
     if n_regional and (loci or result.n_passing) and _has_ld(result):
         figures["regional"] = plot.regional(result, loci and n_regional)
     if result.n_significant > 1:

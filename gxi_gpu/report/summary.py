@@ -48,7 +48,7 @@ def _environment() -> jinja2.Environment:
 
 def fill(template: str, result: ResultData, **values: Any) -> str:
     common = {"result": result, "study": result.about.study, "noun": result.options.noun}
-    return _environment().get_template(template).render(common | values, cautions=cautions(result))
+    return _environment().get_template(template).render(common | {"cautions": cautions(result)} | values)
 
 
 def as_table(frame: pd.DataFrame, titles: str) -> HtmlTable:

@@ -33,6 +33,7 @@ class StudyRecord(NamedTuple):
     n_cases: int | None
     steps: list[Step]
     chromosomes: list[list[Any]]  # each one's name, and its first and last position
+    n_events: int | None = None  # of a censored trait
 
     @property
     def first_factor(self) -> int:
@@ -42,7 +43,8 @@ class StudyRecord(NamedTuple):
     def samples(self) -> str:
         """In words."""
         if self.n_cases is None:
-            return counted(self.n_samples, "sample")
+            events = "" if self.n_events is None else f" ({counted(self.n_events, 'event')})"
+            return counted(self.n_samples, "sample") + events
         cases, controls = counted(self.n_cases, "case"), counted(self.n_samples - self.n_cases, "control")
         return f"{counted(self.n_samples, 'sample')} ({cases}, {controls})"
 
@@ -93,7 +95,7 @@ class About(NamedTuple):
 
     @property
     def trait(self) -> type[RegressedTrait]:
-        return KINDS["binary" if self.study.binary else "quantitative"]
+        return KINDS["binary" if self.study.binary else "survival" if self.study.n_events else "quantitative"]
 
     def as_json(self) -> dict[str, Any]:
         names = "study", "model", "provenance", "check", "sample", "tail"
@@ -126,7 +128,7 @@ def about_study(study: Study, model: NullModel, options: ScanOptions, backend: s
     of_variants = study.n_variants, study.n_factors, levels
     of_trait = trait.name, trait.binary_response, trait.n_cases
     steps = [Step(name, int(samples), int(variants)) for name, samples, variants in study.steps]
-    layout = steps, _chromosomes(study.variants)
+    layout = steps, _chromosomes(study.variants), trait.n_events
     studied = StudyRecord(study.source, study.fingerprint, study.n_samples, *of_variants, *of_trait, *layout)
     now = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
     provenance = Provenance(__version__, now, backend, platform.python_version(), np.__version__)

@@ -33,6 +33,7 @@ class Signals(NamedTuple):
     effects: pd.DataFrame  # a row for each locus pair
     profiles: pd.DataFrame  # of the best ones
     main_effects: pd.DataFrame
+    curves: pd.DataFrame  # of a censored trait
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -79,7 +79,9 @@ def read_result(path: PathLike, kind: type[Data]) -> Data:
 
 
 def _read_signals(group: h5py.Group) -> Signals:
-    frames = ({title: column[()] for title, column in group[name].items()} for name in Signals._fields[1:])
+    frames = (
+        {title: column[()] for title, column in group.get(name, {}).items()} for name in Signals._fields[1:]
+    )
     return Signals(group["owners"][()], *map(pd.DataFrame, frames))
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from gxi_gpu.engine import maxt
 from gxi_gpu.engine.describe import describe_pairs, describe_variants
-from gxi_gpu.engine.effects import effect_sizes, exposure_effects
+from gxi_gpu.engine.effects import effect_sizes, exposure_effects, survival_curves
 from gxi_gpu.engine.maxt import Ranking, Records
 from gxi_gpu.engine.profiles import locus_profiles
 from gxi_gpu.engine.resources import lone_matrix_thread
@@ -61,9 +61,8 @@ def with_signals(result: Data, study: Study, model: NullModel, threads: int) -> 
         effects = effect_sizes(study, model, leads.members, leads.cells.counts, leads.lrt, threads)
         effects = effects.join(exposure_effects(study, model, best.members, best.cells.counts))
     profiles = locus_profiles(study, model.observed(), options, best.members)
-    return dataclasses.replace(
-        result, signals=Signals(owners, effects, profiles, _main_effects(result, study, model))
-    )
+    figures = profiles, _main_effects(result, study, model), survival_curves(study, model, best.members)
+    return dataclasses.replace(result, signals=Signals(owners, effects, *figures))
 
 
 def _main_effects(result: ResultData, study: Study, model: NullModel) -> pd.DataFrame:

@@ -33,10 +33,10 @@ def random_calls(rng: np.random.Generator, frequencies: Array, n_samples: int) -
 
 
 def miscall(rng: np.random.Generator, calls: Planes, share: float, n_samples: int) -> None:
-    """Give this share of the calls one more minor allele, where there is room for it."""
-    moved = random_planes(rng, np.full(len(calls), share), n_samples) & ~calls[:, 1]
-    calls[:, 1] |= calls[:, 0] & moved
+    """Take a minor allele from this share of the calls, where they have one."""
+    moved = random_planes(rng, np.full(len(calls), share), n_samples) & (calls[:, 0] ^ calls[:, 1])
     calls[:, 0] ^= moved
+    calls[:, 1] &= ~moved
 
 
 def blank(rng: np.random.Generator, calls: Planes, share: float, n_samples: int) -> None:

@@ -44,6 +44,9 @@ class ScenarioOptions(Options):
     samples: int | None = option(None, "Samples (default: 400).", "Study", between=(2, MAX_SAMPLES))
     cases: int | None = option(None, "Cases (default: half).", "Study", between=(1, MAX_SAMPLES))
     controls: int | None = option(None, "Controls (default: half).", "Study", between=(1, MAX_SAMPLES))
+    censored: float | None = option(
+        None, "Draw a time to an event instead, with this share censored.", "Study", between=(0, 0.999)
+    )
     snps: int | None = option(
         None, "SNPs, with the causal ones (default: 10).", "Study", between=(2, MAX_SNPS)
     )
@@ -65,7 +68,7 @@ class ScenarioOptions(Options):
 
     noise: Names = option(None, "Any of GE, MS, PC, GH, at the papers' levels.", "Noise", metavar="A,B")
     genotype_error: float | None = option(
-        None, "Share of calls moved a step towards the rare homozygote.", "Noise", between=(0, 1)
+        None, "Share of calls moved a step towards the common homozygote.", "Noise", between=(0, 1)
     )
     missing: float | None = option(None, "Share of calls left blank.", "Noise", between=(0, 1))
     phenocopy: float | None = option(None, "Share of cases with no genetic cause.", "Noise", between=(0, 1))
@@ -80,6 +83,8 @@ class ScenarioOptions(Options):
                 raise InputError(f"--noise names {kind!r}; choose from {', '.join(NOISE)}.")
             if kind.upper() in NOISE and getattr(self, NOISE[kind.upper()][0]) is None:
                 object.__setattr__(self, *NOISE[kind.upper()])
+        if self.censored is not None and (self.cases or self.controls):
+            raise InputError("--censored draws a cohort, with no cases or controls. Give --samples.")
         if self.genotypes is None and self.keep_samples:
             raise InputError("--keep-samples needs --genotypes.")
         for name in ("snps", "maf"):

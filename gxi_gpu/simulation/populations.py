@@ -49,6 +49,8 @@ class Draw(NamedTuple):
 def _causes(rng: np.random.Generator, options: ScenarioOptions, n_models: int) -> Array:
     """The cases that are not phenocopies are split evenly among the interactions."""
     cases, controls = options.sizes()
+    if options.censored is not None:  # a cohort has the population's genotypes
+        return np.full(cases + controls, PHENOCOPY, np.int8)
     genetic = round(cases * (1 - (options.phenocopy or 0))) if n_models else 0
     others = np.repeat([PHENOCOPY, CONTROL], [cases - genetic, controls])
     return rng.permutation(np.append(np.arange(genetic) % max(n_models, 1), others).astype(np.int8))
@@ -159,7 +161,9 @@ class RealPopulation:
         chances[CONTROL] = np.mean(healthy or [chances[PHENOCOPY]], axis=0)
         sex = np.zeros(self._size, np.int8) if self._data.samples.sex is None else self._data.samples.sex
         if self._options.keep_samples:
-            is_case = self._label(rng, chances)
+            is_case = (
+                self._label(rng, chances) if self._options.censored is None else np.ones(self._size, bool)
+            )
             return Draw(causal, is_case, self._data.samples.ids, sex, lambda _: self._blocks(None))
         causes = _causes(rng, self._options, len(risks))
         samples = np.empty(len(causes), np.intp)

@@ -36,6 +36,8 @@ class PowerOptions(RunOptions, CrossValidationOptions, StatisticOptions, Scenari
         for name in self.methods() or [self.stat]:
             if name not in METHODS:
                 raise InputError(f"--stat names {name!r}; choose from {', '.join(METHODS)}.")
+        if self.censored is not None and (self.test == "pair" or {"mdr", "rpm"} & set(self.methods())):
+            raise InputError("With --censored, only whole scans are run: leave out mdr, rpm and --test pair.")
         if not all(0 < alpha < 1 for alpha in self.alphas()):
             raise InputError(f"--alpha is {self.alpha!r}; each level must be above 0 and below 1.")
         if self.sample_sizes is not None and self.keep_samples:

@@ -42,6 +42,41 @@ class Simulation:
         self.causal = self._draw.causal  # the columns of each interaction
         self.sex = self._draw.sex
         self.trait = self._draw.is_case.astype(np.int8)  # 1 for a case, 0 for a control
+        self.times: Array | None = None  # with `censored`; `trait` then says whether the event was seen
+        if scenario.options.censored is not None:
+            self.times, self.trait = self._follow_up(scenario.options.censored)
+
+    def _follow_up(self, censored: float) -> tuple[Array, Array]:
+        """The penetrance serves as the hazard. Samples leave the study at uniformly random times."""
+        models, size, rng = self._scenario.models, len(self.trait), self._random(4)
+        wanted, calls, start = np.concatenate([[], *self.causal]), dict[int, Array](), 0
+        for block in self._draw.blocks(self._random(1)) if models else ():
+            rows = np.flatnonzero(np.isin(start + np.arange(len(block.calls)), wanted))
+            calls |= {start + int(row): bits.unpack_integers(block.calls[row], size) for row in rows}
+            start += len(block.calls)
+        hazards = [
+            np.pad(model.penetrance / model.prevalence, (0, 1), constant_values=1)[
+                tuple(calls[row] for row in rows)
+            ]
+            for model, rows in zip(models, self.causal, strict=True)
+        ]
+        copies = self._scenario.options.phenocopy or 0
+        with np.errstate(divide="ignore"):
+            times = rng.exponential(size=size) / (
+                copies + (1 - copies) * np.mean(hazards or [np.ones(size)], axis=0)
+            )
+        ratios = times / (leaving := 1 - rng.random(size))
+        longest = min(
+            np.quantile(ratios, 1 - censored, method="lower"), ratios[np.isfinite(ratios)].max(initial=1)
+        )
+        return np.minimum(times, longest * leaving), (ratios <= longest).astype(np.int8)
+
+    @cached_property
+    def sheet(self) -> pd.DataFrame:
+        """For `pheno`, in the order of `genotypes`: TIME and EVENT with `censored`, or else STATUS."""
+        return pd.DataFrame(
+            {"STATUS": self.trait} if self.times is None else {"TIME": self.times, "EVENT": self.trait}
+        )
 
     def _random(self, purpose: int) -> np.random.Generator:
         """Errors have streams of their own, so that they change nothing else in a study."""

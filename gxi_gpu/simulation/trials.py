@@ -79,7 +79,8 @@ def _scan(simulation: Simulation, options: PowerOptions, search: dict[str, Any])
     flags = {name: getattr(options, name) for name in (*shared, "pcs", "condition")} | search
     # Real variants may share a name, so the columns are named by their numbers.
     genotypes = simulation.genotypes.set_axis([f"v{row}" for row in range(simulation.variants.size)], axis=1)
-    job = prepare(genotypes, ScanOptions(pheno=simulation.trait, **flags))
+    flags |= {} if simulation.times is None else {"event_name": "EVENT"}
+    job = prepare(genotypes, ScanOptions(pheno=simulation.sheet, **flags))
     _, _, (stat, keys), records, _ = search_shard(job, (1, 1))
     columns = job.study.variants["id"].str[1:].to_numpy(int)
     maxima = maxt.null_maxima(records, search["permutations"] if len(stat) else 0)

@@ -21,6 +21,7 @@ class Plan(NamedTuple):
     order: int
     binary: bool  # the response
     within_cap: bool  # by nature, so that the cap changes nothing
+    skew: float  # of scores, if the cap allows for it
     capped: bool  # the statistic is cut down to its bound
     bounded: bool  # it never exceeds its bound, by nature or by the cap, so a sieve may be used
     less_margin: bool  # the bound leaves out the strongest single variant
@@ -36,17 +37,20 @@ class Plan(NamedTuple):
     critical: Array  # what a cell's test must exceed: by residual df, and last for infinite df
 
 
-def make_plan(options: StatisticOptions, order: int, binary: bool, weighted: bool = False) -> Plan:
-    """`weighted` says that the tables come with a null model's sums."""
+def make_plan(
+    options: StatisticOptions, order: int, binary: bool, weighted: bool = False, skew: float = 0
+) -> Plan:
+    """`weighted` says that the tables come with a null model's sums, and `skew` is as in `Response`."""
     statistic, model = STATISTICS[options.stat], options.cell_model
     within_cap = not binary or (statistic.within_cap and not weighted)
-    capped = binary and not options.no_cap
+    capped = (binary or skew != 0) and not options.no_cap
     main_effects = cell_design("additive" if model == "product" else model, order)
     return Plan(
         statistic=list(STATISTICS).index(options.stat),
         order=order,
         binary=binary,
         within_cap=within_cap,
+        skew=float(skew * capped),
         capped=capped,
         bounded=within_cap or not options.no_cap,
         less_margin=model == "codominant" or (statistic.less_margins and order == 2),

@@ -69,6 +69,8 @@ def open_genotypes(
     map: Any = None,
 ) -> Genotypes:
     """In place if the format allows, else in a temporary store. `reserved` columns are no variants."""
+    if isinstance(genotypes, Genotypes):  # opened once, for several traits
+        return genotypes
     if map is not None:
         found = open_genotypes(genotypes, reserved, id_name, sample)
         return replace(found, variants=with_map(found.variants, map))

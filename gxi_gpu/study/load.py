@@ -22,6 +22,7 @@ from gxi_gpu.study.chromosomes import Chromosomes
 from gxi_gpu.study.covariates import as_factors
 from gxi_gpu.study.filters import VariantFilters, well_called
 from gxi_gpu.study.lists import read_variant_list
+from gxi_gpu.study.memo import Memo
 from gxi_gpu.study.relationships import given_relationships
 from gxi_gpu.study.samples import Named, Sampler
 from gxi_gpu.study.study import CodedTrait, Study
@@ -36,6 +37,7 @@ def load_study(
     memory: int = 1 << 30,
     need_trait: bool = True,
     many_classes: bool = False,
+    memo: Memo | None = None,
 ) -> Study:
     """Match the samples, code the trait and apply the filters, in one pass over the calls (two with --mind).
 
@@ -45,7 +47,7 @@ def load_study(
     data = open_genotypes(genotypes, Named.of(options).all, options.id_name, options.sample, options.map)
     log.info(f"Read {data.variants.size:,} variants × {data.samples.count:,} samples from {data.source}.")
     ledger = Ledger(data)
-    sampler = Sampler(data, options, ledger.record_samples)
+    sampler = Sampler(data, options, ledger.record_samples, memo)
     sampler.apply_lists()
     sampler.require_trait(need_trait, many_classes)
     sampler.require_terms()
@@ -68,9 +70,11 @@ def load_study(
             leave_out_sex_chromosomes(every, chromosomes, options.include_x)
             study = read(every, whole, memory // 2)
         log.info(f"The null model sees {study.n_variants - study.n_factors:,} variants, tested or not.")
-        return study
+        return dataclasses.replace(study, memo=memo)
 
-    study = dataclasses.replace(read(ledger, options, memory), covariates=covariates, strata=strata)
+    study = dataclasses.replace(
+        read(ledger, options, memory), covariates=covariates, strata=strata, memo=memo
+    )
     if any(choice is not None for choice in (options.chr, options.extract, options.tag_r2)):
         study = dataclasses.replace(study, genome=genome)
     if isinstance(options, ModelOptions) and not options.kinship_keyword:
@@ -116,7 +120,7 @@ def _read_variants(
         kept = kept[tags]
 
     variants = data.variants._replace(id=ledger.names).take(rows[kept])
-    names = [*variants.id, *factors.names]
+    names, checksums = [*variants.id, *factors.names], np.append(survey.digests[kept], digests(factors.calls))
     log.info(f"{len(kept):,} variants × {file.n_samples:,} samples are analysed.")
     return Study(
         source=data.source,
@@ -127,7 +131,8 @@ def _read_variants(
         n_factors=len(factors.names),
         exposures=factors.exposures,
         steps=tuple(ledger.steps),
-        fingerprint=_fingerprint(np.append(survey.digests[kept], digests(factors.calls)), names, trait),
+        fingerprint=_fingerprint(checksums, names, trait.values),
+        calls_print=_fingerprint(checksums, names, chosen),
         sample_ids=_of_chosen(data.samples.ids, chosen),
         fate_of=ledger.fate_of,
     )
@@ -207,8 +212,8 @@ def _variant_table(variants: Variants, flipped: Array, factors: _Factors) -> pd.
     return pd.DataFrame(columns, copy=False)
 
 
-def _fingerprint(checksums: Array, names: list[str], trait: CodedTrait) -> str:
+def _fingerprint(checksums: Array, names: list[str], of_samples: Array) -> str:
     digest = hashlib.sha256(checksums.astype("<u8").tobytes())
     digest.update("\0".join(names).encode(errors="backslashreplace"))
-    digest.update(trait.values.astype("<f8").tobytes())
+    digest.update(of_samples.astype("<f8").tobytes())
     return digest.hexdigest()[:32]

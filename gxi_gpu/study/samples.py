@@ -1,7 +1,7 @@
 """Choosing the analysed samples, with their trait, covariates, strata and factors."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,8 +18,10 @@ from gxi_gpu.native.bits import Array
 from gxi_gpu.options import ModelOptions, StudyOptions, split_names
 from gxi_gpu.study.covariates import as_covariate, as_strata, crossed
 from gxi_gpu.study.matching import Matched, Matcher
+from gxi_gpu.study.memo import Memo, once
 from gxi_gpu.study.missing import settled
 from gxi_gpu.study.study import CodedTrait
+from gxi_gpu.study.times import code_times, finish_times
 from gxi_gpu.study.traits import code_trait, finish_trait
 
 
@@ -27,20 +29,26 @@ class Named(NamedTuple):
     """The columns that the options name."""
 
     trait: list[str]
+    event: list[str]
     covariates: list[str]
     strata: list[str]
     factors: list[str]
 
     @classmethod
     def of(cls, options: StudyOptions) -> "Named":
-        trait = [] if options.pheno_name is None else [str(options.pheno_name)]
+        trait, event = (
+            [] if name is None else list(map(str, name if isinstance(name, list | tuple) else [name]))
+            for name in (options.pheno_name, options.event_name)
+        )
+        if len(trait) > 1 or len(event) > 1:
+            raise InputError("This takes one trait. For several, use gxi.scan_traits.")
         if not isinstance(options, ModelOptions):
-            return cls(trait, [], [], [])
+            return cls(trait, event, [], [], [])
         strata = options.strata if isinstance(options.strata, str) else None
         lists = (
             list(dict.fromkeys(split_names(names))) for names in (options.covar_name, strata, options.env)
         )
-        return cls(trait, *lists)
+        return cls(trait, event, *lists)
 
     @property
     def all(self) -> list[str]:
@@ -51,8 +59,14 @@ class Sampler:
     """Narrows `chosen` step by step, and then codes the columns for the samples that are left."""
 
     def __init__(
-        self, genotypes: Genotypes, options: StudyOptions, record: Callable[[str, int], None]
+        self,
+        genotypes: Genotypes,
+        options: StudyOptions,
+        record: Callable[[str, int], None],
+        memo: Memo | None = None,
+        others: Sequence[str] = (),
     ) -> None:
+        """The samplers of several traits share a `memo`. The first is told what the `others` name."""
         self._options, self._record, self._source = options, record, genotypes.source
         self._named, self.matcher = Named.of(options), Matcher(genotypes, options.id_name)
         self.chosen = np.ones(genotypes.samples.count, bool)
@@ -60,14 +74,10 @@ class Sampler:
 
         pheno, covar = options.pheno, getattr(options, "covar", None)
         self._all_covariates = covar is not None and not self._named.covariates
-        read, wanted = self.matcher.read, self._named.all
-        self._covar = (
-            None if covar is None else read(covar, "--covar", wanted, every_column=self._all_covariates)
+        self._covar, self._pheno = once(
+            memo, "sheets", None, lambda: self._read(pheno, covar, [*self._named.all, *others])
         )
-        if is_path(pheno) and is_path(covar) and pheno == covar:
-            self._pheno = self._covar
-        else:
-            self._pheno = None if pheno is None else read(pheno, "--pheno", wanted)
+        self.sheet = self._pheno or self.matcher.own  # that of the trait
         self._sheets = [
             sheet for sheet in dict.fromkeys((self._covar, self._pheno, self.matcher.own)) if sheet
         ]
@@ -76,6 +86,13 @@ class Sampler:
         self._trait_label: str | None = None
         self._covariates: list[Column] = []
         self._strata: list[Column] = []
+
+    def _read(self, pheno: Any, covar: Any, wanted: list[str]) -> tuple[Matched | None, Matched | None]:
+        read = self.matcher.read
+        first = None if covar is None else read(covar, "--covar", wanted, every_column=self._all_covariates)
+        if is_path(pheno) and is_path(covar) and pheno == covar:
+            return first, first
+        return first, None if pheno is None else read(pheno, "--pheno", wanted)
 
     def narrow(self, wanted: Array, step: str, who: str) -> None:
         """Keep the `wanted` samples. `who` describes the others."""
@@ -94,13 +111,17 @@ class Sampler:
             self.narrow(~listed, "--remove", "listed by --remove")
 
     def require_trait(self, need_trait: bool, many_classes: bool) -> None:
-        sheet = self._pheno or self.matcher.own
+        sheet = self.sheet
         need_trait = need_trait or bool(self._pheno or self._named.trait)
         column = self._trait_column(sheet, need_trait)
         if column is None:
             return
         try:
-            trait = code_trait(column, self.chosen, self._options, many_classes)
+            if self._named.event or self._options.censor_at is not None:
+                events = (self.find(name, "--event-name", [sheet]) for name in self._named.event)
+                trait = code_times(column, next(events, None), self._options)
+            else:
+                trait = code_trait(column, self.chosen, self._options, many_classes)
             if np.isnan(trait.values[self.chosen]).all():
                 raise InputError(
                     f"There is no trait: {column.label} is missing for every sample. Give a sheet that holds "
@@ -114,13 +135,17 @@ class Sampler:
         self.narrow(sheet.rows >= 0, "matched", f"that {sheet.place} lacks")
         self.narrow(~np.isnan(trait.values), "with the trait", "with no value of the trait")
 
-    def _trait_column(self, sheet: Matched, needed: bool) -> Column | None:
-        if self._named.trait:
-            return self._find(self._named.trait[0], "--pheno-name", [sheet])
-        taken = {plain(name) for name in self._named.all}
+    def possible_traits(self) -> list[str]:
+        """The sheet's columns that no option names."""
+        sheet, taken = self.sheet, {plain(name) for name in self._named.all}
         if sheet is self.matcher.own or "SEX" in sheet.names:  # PLINK's own column of that name
             taken |= set(SEX_NAMES)
-        names = [sheet.trait] if sheet.trait else [name for name in sheet.names if plain(name) not in taken]
+        return [sheet.trait] if sheet.trait else [name for name in sheet.names if plain(name) not in taken]
+
+    def _trait_column(self, sheet: Matched, needed: bool) -> Column | None:
+        if self._named.trait:
+            return self.find(self._named.trait[0], "--pheno-name", [sheet])
+        names = self.possible_traits()
         if len(names) == 1:
             return sheet.find(names[0])
         if not needed:
@@ -128,7 +153,7 @@ class Sampler:
         if names:
             raise InputError(
                 f"{sheet.place} has several columns that could be the trait: {some(names, 40)}. Choose one "
-                "with --pheno-name."
+                "with --pheno-name, or scan them all with --all-pheno."
             )
         raise InputError(
             f"There is no trait in {sheet.place}. Give a sheet that holds it with --pheno, or name its "
@@ -148,7 +173,7 @@ class Sampler:
         if (strata := getattr(self._options, "strata", None)) is not None and not isinstance(strata, str):
             given = self.matcher.read(strata, "--strata", ())
             self._strata = [
-                settled(self._find(name, "--strata", [given]), self._options) for name in given.names
+                settled(self.find(name, "--strata", [given]), self._options) for name in given.names
             ]
         if self._options.include_x:
             self._strata.append(self._sex_column())
@@ -174,22 +199,26 @@ class Sampler:
         return Column(self._source, "sex", np.array(["", "male", "female"], object)[self.sex])
 
     def _term(self, name: str, what: str) -> Column:
-        column = self._find(name, what, self._sheets)
+        column = self.find(name, what, self._sheets)
         if column.label == self._trait_label:
             raise InputError(f"{what} names {name!r}, which is the trait.")
         return settled(column, self._options)
 
-    def _find(self, name: str, what: str, sheets: list[Matched]) -> Column:
+    def find(self, name: str, what: str, sheets: list[Matched]) -> Column:
         for sheet in sheets:
             if column := sheet.find(name):
                 return column
         held = "; ".join(f"{sheet.place} has {some(sheet.names, 40) or 'no columns'}" for sheet in sheets)
-        raise InputError(f"{what} names {name!r}, but there is no such column: {held}.")
+        several = "," in name and what == "--pheno-name"
+        hint = " Several traits need gxi.scan_traits, or gxi scan with no --dry-run or shards." * several
+        raise InputError(f"{what} names {name!r}, but there is no such column: {held}.{hint}")
 
     def trait(self, must_vary: bool) -> CodedTrait:
         trait = self._trait._replace(values=self._trait.values[self.chosen])
         if self._trait_label is None:
             return trait
+        if trait.events is not None:
+            return finish_times(trait._replace(events=trait.events[self.chosen]), self._trait_label)
         return finish_trait(trait, self._trait_label, self._options, must_vary)
 
     def covariates(self) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """A study: the samples and variants that are analysed, and their trait."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from gxi_gpu.errors import InputError
 from gxi_gpu.formats.relationships import Between
 from gxi_gpu.native.bits import MISSING, Array, Planes, unpack_integers
+from gxi_gpu.study.memo import Made, Memo, once
 
 
 class CodedTrait(NamedTuple):
@@ -18,8 +19,10 @@ class CodedTrait(NamedTuple):
 
     name: str
     values: NDArray[np.float64]  # (samples,); 1 for a case and 0 for a control if binary
-    kind: Literal["binary", "quantitative", "categorical"]
+    kind: Literal["binary", "quantitative", "categorical", "survival"]
     classes: tuple[str, ...] = ()  # if there are more than two: their names, which `values` index
+    times: Array | None = None  # of a survival trait, whose `values` are log-rank scores
+    events: Array | None = None  # 1 where the event was seen, and 0 where the time is censored
 
 
 class Step(NamedTuple):
@@ -58,6 +61,12 @@ class Study:
     # left out, if they were given; and the relationships of --kinship.
     genome: Callable[[], "Study"] | None = None
     relationships: Callable[[], Between] | None = None
+    memo: Memo | None = None  # of a run of several traits
+    calls_print: str = ""  # as the fingerprint, without the trait
+
+    def once(self, kind: str, key: Hashable, make: Callable[[], Made]) -> Made:
+        """What depends on the calls and not on the trait is made once for the traits that share them."""
+        return once(self.memo, kind, (self.calls_print, key), make)
 
     @property
     def n_samples(self) -> int:
@@ -67,13 +76,15 @@ class Study:
     def n_variants(self) -> int:
         return len(self.variants)
 
-    def cells(self, members: Array) -> NDArray[np.uint8]:
+    def cells(self, members: Array) -> Array:
         """(combinations, variants) of rows → each sample's cell. One past the last means a missing call."""
-        n_cells, cell_of = 3 ** members.shape[1], np.zeros((len(members), self.n_samples), np.uint8)
+        n_cells = 3 ** members.shape[1]
+        kind = np.min_scalar_type(4 * n_cells)
+        cell_of = np.zeros((len(members), self.n_samples), kind)
         for rows in members.T:
-            dosages = unpack_integers(self.read_calls(rows), self.n_samples)
+            dosages = unpack_integers(self.read_calls(rows), self.n_samples).astype(kind, copy=False)
             dosages[dosages == MISSING] = n_cells
-            cell_of = np.minimum(3 * cell_of + dosages, np.uint8(n_cells))
+            cell_of = np.minimum(3 * cell_of + dosages, kind.type(n_cells))
         return cell_of
 
     def without(self, samples: Planes) -> "Study":

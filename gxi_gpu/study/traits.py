@@ -17,8 +17,8 @@ MAX_CLASSES = 20
 WILDEST = 2000  # the widest range, in standard deviations of all but the outer 1% on each side
 STRONG_SKEW = 1.0
 
-_CASE_WORDS = {"case", "cases", "affected", "yes", "y", "true", "t"}
-_CONTROL_WORDS = {"control", "controls", "ctrl", "unaffected", "no", "n", "false", "f"}
+CASE_WORDS = {"case", "cases", "affected", "yes", "y", "true", "t"}
+CONTROL_WORDS = {"control", "controls", "ctrl", "unaffected", "no", "n", "false", "f"}
 
 
 def code_trait(column: Column, chosen: Array, options: StudyOptions, many_classes: bool) -> CodedTrait:
@@ -93,7 +93,7 @@ def _worded(column: Column, cells: Entries, options: StudyOptions, many_classes:
     spelling = dict(zip(reversed(keys), reversed(cells.words), strict=True))
     classes = sorted(spelling)
     names = [spelling[key] for key in classes]
-    known = set(classes) <= _CASE_WORDS | _CONTROL_WORDS
+    known = set(classes) <= CASE_WORDS | CONTROL_WORDS
     if len(classes) > 2 and not known:
         if many_classes and len(classes) <= MAX_CLASSES and options.case is None:
             codes = np.array([classes.index(key) for key in keys])
@@ -110,9 +110,9 @@ def _worded(column: Column, cells: Entries, options: StudyOptions, many_classes:
         if not cases & set(classes) and len(classes) > 1:
             raise InputError(f"--case is {options.case!r}, but {column.label} holds {some(names)}.")
         if known and len(classes) > 2:
-            cases = _CASE_WORDS if cases <= _CASE_WORDS else _CONTROL_WORDS
+            cases = CASE_WORDS if cases <= CASE_WORDS else CONTROL_WORDS
     elif known or len(classes) < 2:
-        cases = _CASE_WORDS
+        cases = CASE_WORDS
     else:
         raise _which_is_a_case(column, names)
     _log_coding(
@@ -124,7 +124,7 @@ def _worded(column: Column, cells: Entries, options: StudyOptions, many_classes:
 def _which_is_a_case(column: Column, names: list[str]) -> InputError:
     # The example may be copied, so it never makes cases of the controls.
     first, second = (name.casefold() for name in names)
-    likely = names[1] if first in _CONTROL_WORDS or second in _CASE_WORDS else names[0]
+    likely = names[1] if first in CONTROL_WORDS or second in CASE_WORDS else names[0]
     example = f'"{likely}"' if " " in likely else likely
     return InputError(
         f"{column.label} holds {names[0]!r} and {names[1]!r}. Say which means a case, as in --case {example}."

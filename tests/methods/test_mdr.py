@@ -5,6 +5,7 @@ from numpy.testing import assert_array_equal
 
 import gxi_gpu as gxi
 from gxi_gpu.methods import mdr
+from gxi_gpu.study import CodedTrait
 from tests.methods.plain import mdr_model, names_of, random_calls
 from tests.support import shared
 
@@ -17,7 +18,8 @@ def test_models_equal_a_plain_cross_validation(n_samples, missing, share):
     trait = (rng.random(n_samples) < share).astype(int)
     table = gxi.mdr(calls, pheno=trait, orders="1-3", folds=4, permutations=0, seed=3).table
     expected = [
-        mdr_model(calls.to_numpy(), trait, mdr.assign_folds(trait, 4, 3), order) for order in (1, 2, 3)
+        mdr_model(calls.to_numpy(), trait, mdr.assign_folds(CodedTrait("y", trait, "binary"), 4, 3), order)
+        for order in (1, 2, 3)
     ]
     for (_, row), (members, consistency, testing) in zip(table.iterrows(), expected, strict=True):
         assert names_of(row) == tuple(calls.columns[list(members)])
@@ -27,7 +29,7 @@ def test_models_equal_a_plain_cross_validation(n_samples, missing, share):
 
 def test_folds_share_out_cases_and_controls():
     trait = np.arange(103) < 31
-    folds = mdr.assign_folds(trait, 10, 0)
+    folds = mdr.assign_folds(CodedTrait("y", trait, "binary"), 10, 0)
     assert all(np.ptp(np.bincount(part)) == 1 for part in (folds, folds[trait], folds[~trait]))
 
 
@@ -62,7 +64,6 @@ def test_p_values_are_uniform_on_null_data():
         ({"orders": "3-2"}, "`orders` is '3-2'"),
         ({"orders": 8, "permutations": 10**7}, "too much for MDR"),
         ({"folds": 50}, "smaller class has 30"),
-        ({"pheno": np.arange(60) / 7}, "quantitative"),
     ],
 )
 def test_refusals(flags, message):
@@ -82,4 +83,46 @@ def test_files_are_kept_and_names_stay_text(tmp_path):
     with pytest.raises(gxi.InputError, match="`folds`"):
         gxi.mdr(calls, folds=99, force=True, **flags)
     assert (tmp_path / "run.mdr.tsv").read_bytes() == written
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["run.mdr.log", "run.mdr.tsv"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == [
+        "run.mdr.cells.tsv",
+        "run.mdr.log",
+        "run.mdr.tsv",
+    ]
+
+
+def test_gmdr_equals_mdr_on_balanced_data_and_gives_the_cells_odds_ratios(tmp_path):
+    from statsmodels.stats.contingency_tables import Table2x2
+
+    study = gxi.simulate(model="ritchie3", causal="SNP2,SNP5")
+    flags = {"pheno": study.trait, "orders": "1-3", "permutations": 0}
+    plain, general = (
+        gxi.mdr(study.genotypes, out=tmp_path / "r", **flags),
+        gxi.mdr(study.genotypes, quantitative=True, **flags),
+    )
+    pd.testing.assert_frame_equal(general.table, plain.table)
+    inside = ((study.genotypes.SNP2 == 0) & (study.genotypes.SNP5 == 1)).to_numpy()
+    expected = Table2x2(pd.crosstab(inside, study.trait).to_numpy())
+    cell = pd.read_csv(tmp_path / "r.mdr.cells.tsv", sep="\t").iloc[1]
+    assert pytest.approx((expected.oddsratio, *expected.oddsratio_confint())) == (
+        cell.OR,
+        cell.OR_L95,
+        cell.OR_U95,
+    )
+    assert cell.HL == "H" and "MEAN_L95" in general.cells
+
+
+@pytest.mark.parametrize("binary", [True, False])
+def test_gmdr_is_not_misled_by_a_confounder(binary):
+    rng, found = np.random.default_rng(5), []
+    for _ in range(20):
+        group = rng.integers(0, 2, 400)
+        calls, y = rng.binomial(2, 0.2 + 0.3 * group[:, None], (400, 4)), 1.5 * group + rng.normal(size=400)
+        flags = {
+            "pheno": (y > 0.8).astype(int) if binary else y,
+            "orders": "1-2",
+            "permutations": 19,
+            "threads": 1,
+        }
+        found.append([gxi.mdr(calls, **flags, **own).table.P.min() <= 0.05 for own in ({}, {"covar": group})])
+    unadjusted, adjusted = np.sum(found, axis=0)
+    assert unadjusted >= 15 and adjusted <= 3

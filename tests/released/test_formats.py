@@ -58,7 +58,7 @@ def test_a_result_gives_its_tables_and_a_report_and_loses_nothing(name, tmp_path
     assert old.keys() == new.keys()
     for dataset in old:
         assert_array_equal(new[dataset], old[dataset], strict=True)
-    for grown in ("options", "model"):
+    for grown in ("options", "model", "study"):
         assert old_about.pop(grown).items() <= new_about.pop(grown).items()
     assert old_about == {key: new_about[key] for key in old_about}
 

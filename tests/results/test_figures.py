@@ -147,7 +147,7 @@ def test_labels_do_not_collide():
         )
 
 
-@pytest.mark.parametrize("name", sorted(set(gxi.plot.__all__) - {"qq"}))
+@pytest.mark.parametrize("name", sorted(set(gxi.plot.__all__) - {"qq", "kaplan_meier"}))
 def test_every_plot_takes_axes_chosen_loci_and_a_single_pair(study, result, name):
     draw, figure = getattr(gxi.plot, name), Figure()
     untouched, own = figure.subplots(2)

@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from bed_reader import open_bed
 from numpy.testing import assert_allclose, assert_array_equal
 
 import gxi_gpu as gxi
@@ -128,10 +129,13 @@ def test_the_coat_colour_signal_of_mice_is_one_row():
     mice = support.shared("real/mice_hs/mice.bed")
     result = gxi.scan(mice, min_distance=1e6, permutations=0, **PLAIN)
     pairs = result.pairs.assign(LOCUS=result.grouping.locus + 1).query("CHR1 == '2' and CHR2 == '4'")
-    signal = pairs[pairs.POS1.between(80e6, 85e6) & pairs.POS2.between(20e6, 55e6)]
+    with open_bed(mice) as bed:
+        calls = pd.DataFrame(bed.read(), columns=bed.sid)
+    leads = {"SNP1": "rs13476860_G", "SNP2": "rs6398138_G"}
+    r2 = [calls[pairs[side]].corrwith(calls[name]).to_numpy() ** 2 for side, name in leads.items()]
+    signal = pairs[np.min(r2, axis=0) > 0.1]
     assert len(signal) > 40 and signal.LOCUS.nunique() == 1
-    lead = result.loci.set_index("LOCUS").loc[signal.LOCUS.iloc[0]]
-    assert (lead.SNP1, lead.SNP2) == ("rs13476860_G", "rs6398138_G")
+    assert result.loci.set_index("LOCUS").loc[signal.LOCUS.iloc[0], list(leads)].to_dict() == leads
     assert pairs.LOCUS.nunique() <= 6 < len(pairs) / 15
 
 

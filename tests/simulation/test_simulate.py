@@ -88,8 +88,8 @@ def test_a_range_of_frequencies_is_uniform():
 def test_errors_change_only_what_they_should():
     flags = {"model": "ritchie3", "samples": 20_000}
     clean, moved, both = (gxi.simulate(noise=n, **flags).genotypes.to_numpy() for n in (None, "GE", "ge+MS"))
-    assert np.isin(moved - clean, [0, 1]).all() and moved.max() == 2
-    assert_allclose([(moved > clean)[clean == g].mean() for g in (0, 1)], 0.05, atol=0.003)
+    assert np.isin(clean - moved, [0, 1]).all() and moved.min() == 0
+    assert_allclose([(moved < clean)[clean == g].mean() for g in (1, 2)], 0.05, atol=0.003)
     assert_array_equal(both[both >= 0], moved[both >= 0])
     assert (both < 0).mean() == pytest.approx(0.05, abs=0.002)
 
