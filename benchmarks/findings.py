@@ -71,14 +71,18 @@ def liability(genotypes, pairs, strengths, rng):
 
 
 def signals(data, seed, name, cases, planted, strengths, hidden=False):
-    """Whether every planted pair is reported, whether any other signal is, and the intervals' coverage."""
+    """Whether every planted pair is reported; any other signal; and each that has a significant pair.
+
+    And then how often the strongest pair's support intervals hold its causes.
+    """
     rng = np.random.default_rng(seed)
     genotypes, places, causal = stretches(data, name, rng)
     pairs = causal[np.array(PLANTED[planted])]
     trait = liability(genotypes, pairs, strengths, rng)
     trait = (trait > np.quantile(trait, 1 - cases)).astype(int) if cases else trait
     typed = genotypes.drop(columns=genotypes.columns[pairs.ravel()]) if hidden else genotypes
-    result = gxi.scan(typed, pheno=trait, map=places, permutations=PERMUTATIONS, threads=1)
+    flags = {"pheno": trait, "map": places, "permutations": PERMUTATIONS, "threads": 1}
+    result = gxi.scan(typed, **flags)
     found = result.loci.head(result.n_significant)
     reported = [sorted(own) for own in found[["CHR1", "CHR2"]].to_numpy(int).tolist()]
     wanted = np.sort(1 + pairs // WIDTH).tolist()
@@ -88,7 +92,14 @@ def signals(data, seed, name, cases, planted, strengths, hidden=False):
         covered = np.mean(
             [row[f"SUPPORT_START{n}"] <= at <= row[f"SUPPORT_END{n}"] for n, at in enumerate(positions, 1)]
         )
-    return n_true == len(wanted), len(reported) > n_true, covered
+    every = result.pairs if n_true == len(wanted) else gxi.scan(typed, top=10_000, **flags).pairs
+    passing = np.sort(every.loc[every["P_FWER"] <= 0.05, ["CHR1", "CHR2"]].to_numpy(int)).tolist()
+    return (
+        n_true == len(wanted),
+        len(reported) > n_true,
+        n_true == sum(own in passing for own in wanted),
+        covered,
+    )
 
 
 def replications(data, seed, name, cases, strength, sign=1, main=0.0):
@@ -139,13 +150,13 @@ DESIGNS = {
 }
 
 
-def _outcome(data, name, seed):
-    function, *arguments = DESIGNS[name]
+def _outcome(data, name, design, seed):
+    function, *arguments = design
     return function(data, [zlib.crc32(name.encode()), seed], *arguments)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+def run_designs(designs, description):
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--studies", type=int, default=300)
     parser.add_argument("--first", type=int, default=0, help="The seed of the first study.")
@@ -153,9 +164,9 @@ def main():
     given = parser.parse_args()
     log.show = lambda level, message: None
     with threadpool_limits(1), multiprocessing.get_context("fork").Pool() as pool:
-        for name in filter(re.compile(given.only).search, DESIGNS):
+        for name in filter(re.compile(given.only).search, designs):
             started, seeds = time.monotonic(), range(given.first, given.first + given.studies)
-            found = pool.map(functools.partial(_outcome, given.data, name), seeds, 5)
+            found = pool.map(functools.partial(_outcome, given.data, name, designs[name]), seeds, 5)
             print(
                 f"| {name} | {' | '.join(f'{rate:.1%}' for rate in np.nanmean(found, axis=0))} |", flush=True
             )
@@ -163,4 +174,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    run_designs(DESIGNS, __doc__)

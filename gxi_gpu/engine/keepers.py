@@ -99,7 +99,7 @@ class PeakKeeper(Keeper):
         self._all.flat[so_far.key] = so_far.stat
         self._in_hand, self._n_waiting = self._all[:, self._batch], 0
         self._n_kept, self._lock = peaks.n_kept(sample.share), threading.Lock()
-        self.least = np.full(len(batch), -np.inf)
+        self.least = np.full(len(batch), peaks.LOWEST)
         self.peaks()
 
     def thresholds(self, tile: Tile) -> Array:
@@ -118,7 +118,7 @@ class PeakKeeper(Keeper):
 
     def peaks(self) -> Ranking:
         with self._lock:
-            keys = np.flatnonzero((self._all >= self.least.min()) & (self._all > -np.inf))
+            keys = np.flatnonzero(self._all >= self.least.min())
             best, self._n_waiting = peaks.joined([Ranking(self._all.flat[keys], keys)], self._sample.share), 0
             if len(best.stat) == self._n_kept:
                 self.least = np.full_like(self.least, best.stat[-1])

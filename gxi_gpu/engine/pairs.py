@@ -19,6 +19,7 @@ from gxi_gpu.study import Study, read_pair_list, read_variant_list
 
 MAX_TRIPLE_VARIANTS = 20_000
 _BLOCKS_SORTED_TOGETHER = 8
+_ALIKE = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -180,8 +181,13 @@ def _blocks(study: Study, variants: Array, block_rows: int) -> list[Array]:
 
     A pair's anchor is then its rarer variant, whose carriers are what counting costs. Complete variants share
     blocks; but only nearby ones, so that a block is read from one part of the file.
+
+    Where neighbours have nearly the same number of carriers, they stay in order: sorting would gain little,
+    and in tight LD a pair can be counted from the one before it.
     """
     carriers = study.n_samples - study.counts[:, :3].max(axis=1)
+    if len(variants) > 1 and np.median(np.abs(np.diff(carriers[variants])) / carriers[variants[1:]]) < _ALIKE:
+        carriers = np.zeros_like(carriers)
     window, blocks = block_rows * _BLOCKS_SORTED_TOGETHER, []
     for start in range(0, len(variants), window):
         near = variants[start : start + window]

@@ -14,6 +14,7 @@ from gxi_gpu.options import SAMPLED_PERMUTATIONS
 
 PERMUTATIONS = SAMPLED_PERMUTATIONS
 LEAST_SAMPLED_P = 1e-4
+LOWEST = 4.0  # of a peak that is kept. In tight LD many are 0, and a threshold of 0 would keep every table
 _KEPT, _LARGE_SAMPLE = 8192, 1 / 128
 _GROUPS = 8
 _FEWEST_VALUES = 200  # distinct ones, among the fitted peaks

@@ -114,8 +114,13 @@ class Traits:
             return f"The {traits} have no family-wise p-values.{unusable}"
         found = self.findings[self.findings["P_STUDY"] <= ALPHA]
         where = f", in {found['TRAIT'].nunique():,} of them" * bool(len(found))
-        signals, verb = counted(len(found), "signal") if len(found) else "no signal", "are" if len(found) > 1 else "is"
-        return f"Adjusted for all pairs and {traits}, {signals} {verb} significant at {ALPHA}{where}.{unusable}"
+        signals, verb = (
+            counted(len(found), "signal") if len(found) else "no signal",
+            "are" if len(found) > 1 else "is",
+        )
+        return (
+            f"Adjusted for all pairs and {traits}, {signals} {verb} significant at {ALPHA}{where}.{unusable}"
+        )
 
     def __repr__(self) -> str:
         return f"<gxi traits: {self.verdict}>"

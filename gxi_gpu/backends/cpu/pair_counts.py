@@ -40,6 +40,7 @@ class PairScratch(NamedTuple):
     planes: Planes  # (partner classes, GROUP, words): which of the picked samples each partner's class holds
     offsets: Array
     ends: Array  # of the lists in `offsets`, after a zero
+    follows: Array  # (GROUP,): the partners that are left to `followers.follow`, unless they come first
 
     @classmethod
     def empty(cls, matrix: Planes, weights: Array, classes: tuple[int, int], dtype: type) -> "PairScratch":
@@ -58,6 +59,7 @@ class PairScratch(NamedTuple):
             np.zeros((classes[1], GROUP, size // 64), np.uint64),
             np.zeros(GROUP * size + n_lists * LIST_STEP + LIST_SLACK, np.uint16),
             np.zeros(n_lists + 1, np.int64),
+            np.zeros(GROUP, bool),
         )
 
 
@@ -88,6 +90,9 @@ def count_pairs(anchor: Planes, first: int, stop: int, matrix: Planes, work: Pai
                 for strip in range(n_strips):
                     rows, index = matrix[bit, strip, chunk], 0
                     for pair in range(first, stop):
+                        if pair > first and work.follows[pair]:
+                            index += n_partner_classes
+                            continue
                         for b in range(n_partner_classes):
                             listed = work.offsets[work.ends[index] : work.ends[index + 1]]
                             count_rows(rows, listed, work.counts[pair, strip, a, b], bit, chunk + bit == 0)

@@ -8,6 +8,7 @@ from numpy import maximum
 from gxi_gpu.backends.coarse import coarse_scores, square_planes
 from gxi_gpu.backends.cpu import bounds
 from gxi_gpu.backends.cpu.bounds import FOUND, SLACK, WIDE, Candidates
+from gxi_gpu.backends.cpu.followers import follow, following, values_by_sample
 from gxi_gpu.backends.cpu.limits import (
     ROUNDING,
     Limits,
@@ -20,6 +21,7 @@ from gxi_gpu.backends.cpu.limits import (
 from gxi_gpu.backends.cpu.matrix import STRIP, bit_matrix
 from gxi_gpu.backends.cpu.pair_counts import FIXED, PairScratch, count_pairs, set_partners
 from gxi_gpu.backends.cpu.row_sums import GROUP, complete, count_type
+from gxi_gpu.backends.once import Once
 from gxi_gpu.backends.protocol import Response, Sieve, Survivors, Tile
 from gxi_gpu.native import bits, simd
 from gxi_gpu.native.bits import Array, Planes, aligned_zeros
@@ -37,6 +39,7 @@ class PermutedMargins(NamedTuple):
     counts: Array  # (rows, strips, classes, STRIP)
     fixed: Array  # (groups, classes, FIXED); for anchors, a row is a whole group
     lost_squares: Array  # (rows or 1, columns): the scores' squares among the missing calls
+    follows: Array  # (rows,): which are counted from the row before, as partners
 
 
 class _Marginal(NamedTuple):
@@ -71,6 +74,7 @@ class PermutedScan:
         else:
             self._limits = unweighted_limits(response)
         self._matrix, self._everyone = bit_matrix(planes), bits.everyone(response.n_samples)[None]
+        self._planes, self._values = planes, Once()
         self._totals = self._class_sums(self._matrix, self._everyone[None])
 
     def margins(self, classes: Planes) -> PermutedMargins:
@@ -84,7 +88,8 @@ class PermutedScan:
                 self._squares = bit_matrix(planes), unit
             squares, _ = self._class_sums(self._squares[0], classes[:, -1:].copy())
             lost_squares = (squares[:, :, 1] * self._squares[1]).astype(np.float32).reshape(len(classes), -1)
-        return PermutedMargins(counts, fixed, lost_squares)
+        follows = following(classes, self._n_samples, self._planes.shape[1])
+        return PermutedMargins(counts, fixed, lost_squares, follows)
 
     def _class_sums(self, matrix: Planes, classes: Planes) -> tuple[Array, Array]:
         """As in `PermutedMargins`, with zeros for the commonest class."""
@@ -117,7 +122,10 @@ class PermutedScan:
             aligned_zeros((3 * n_classes, 8, GROUP), np.float32),
         )
         queue = Candidates.empty(3 * n_classes, self._limits, sieve.less_margin, out)
-        _scan(anchors, partners, tile.first, tile.stop, self._matrix, thresholds, work, cells, queue)
+        values = np.zeros((0, 0), np.uint16)
+        if partner_margins.follows.any():
+            values = self._values(lambda: values_by_sample(self._planes, self._n_samples))
+        _scan(anchors, partners, tile.first, tile.stop, self._matrix, values, thresholds, work, cells, queue)
         return int(queue.sizes[FOUND])
 
 
@@ -128,6 +136,7 @@ def _scan(
     first: Array,
     stop: Array,
     matrix: Planes,
+    values: Array,
     thresholds: Array,
     work: PairScratch,
     cells: _CellSums,
@@ -138,13 +147,15 @@ def _scan(
         highest = max(highest, threshold)
     # The partners' margins stay in cache while the anchors go by.
     for group in range(0, len(partners.classes), GROUP):
-        is_set = False
+        is_set, members = False, partners.classes[group : group + GROUP]
         for anchor in range(len(first)):
             start, end = max(first[anchor], group), min(stop[anchor], group + GROUP)
             if start >= end:
                 continue
             if not is_set:
-                set_partners(partners.classes[group : group + GROUP], work)
+                set_partners(members, work)
+                for pair in range(len(members)):
+                    work.follows[pair] = partners.margins.follows[group + pair]
                 is_set = True
             count_pairs(anchors.classes[anchor], start - group, end - group, matrix, work)
             margins = anchors.margins.fixed[anchor], partners.margins.fixed[group // GROUP]
@@ -152,6 +163,8 @@ def _scan(
                 complete(work.fixed, *margins, part * WIDE, cells.fixed[part])
             _prepare_terms(cells, highest, queue.limits)
             for partner in range(start, end):
+                if partner > start and work.follows[partner - group]:
+                    follow(anchors.classes[anchor], members, partner - group, values, work)
                 _sieve_pair(anchors, anchor, partners, partner, work.counts, cells, thresholds, queue)
             if queue.sizes[FOUND] > len(queue.out.anchor):
                 return
