@@ -40,10 +40,10 @@ def source(data, name):
     return calls[:, kept], np.abs(frequency[kept] - 0.5) < 0.25
 
 
-def stretches(data, name, rng):
-    """Runs of neighbours from far apart, each a chromosome; and a common variant near each one's middle."""
+def stretches(data, name, rng, step=1):
+    """Runs of variants from far apart, each a chromosome; and a common variant near each one's middle."""
     calls, common = source(data, name)
-    step, room = 3 if name == "Yeast" else 1, calls.shape[1] // STRETCHES
+    step, room = 3 if name == "Yeast" else step, calls.shape[1] // STRETCHES
     starts = room * np.arange(STRETCHES) + rng.integers(room // 2, size=STRETCHES)
     columns = rng.permutation(starts)[:, None] + step * np.arange(WIDTH)
     causal = WIDTH * np.arange(STRETCHES) + np.argmax(

@@ -28,13 +28,13 @@ def ancestry(data, name):
     return 1.0 * (np.linalg.svd(centred, full_matrices=False)[0][:, 0] > 0)
 
 
-def survival(data, seed, name, censored, main=0.0, leaving=0.0, strength=0.0, tied=False, env=False):
+def survival(data, seed, name, censored, main=0.0, leaving=0.0, strength=0.0, tied=False, env=False, step=1):
     """Whether any pair is significant. With a `strength`, whether the planted one is, and by Cox's test.
 
     `main` is one variant's log hazard ratio. `leaving` is that of dropping out, between the ancestries.
     """
     rng = np.random.default_rng(seed)
-    genotypes, _, causal = stretches(data, name, rng)
+    genotypes, _, causal = stretches(data, name, rng, step)
     size, dosages = len(genotypes), genotypes.iloc[:, causal].fillna(1).to_numpy(int)
     covariates = pd.DataFrame({"age": rng.normal(size=size), "group": ancestry(data, name) if leaving else 0})
     log_hazards = main * dosages[:, 2] + 0.5 * covariates["age"].to_numpy()
@@ -111,6 +111,7 @@ DESIGNS = {
     "Power: 20% censored": (survival, "Human", 0.2, 0, 0, 45),
     "Power: 90% censored": (survival, "Mice", 0.9, 0, 0, 50),
     "Power: 60% censored, a hazard ratio of 2.5 an allele": (survival, "Human", 0.6, 0.92, 0, 50),
+    "Power: the same, with variants far apart": (survival, "Human", 0.6, 0.92, 0, 50, False, False, 35),
     "P_STUDY": (several, "Human"),
     "GMDR, binary": (gmdr, "Human", True),
     "GMDR, quantitative": (gmdr, "Human", False),

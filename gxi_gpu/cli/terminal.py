@@ -35,10 +35,8 @@ def show_result(result: Any) -> None:
     if len(result.listed.stat) and not result.is_shard:
         # The lead of each locus pair, or else one signal could fill every row.
         best = loci_table(result, slice(SHOWN_ROWS)).dropna(axis="columns", how="all")
-        show_table(
-            best.filter(regex=r"^(SIZE|SNP\d|CHR\d|GENE\d|STAT|P_FWER|P_FWER_SE|BETA|SE|EXPLAINED|FLAGS)$"),
-            digits=4,
-        )
+        shown = best.filter(regex=r"^(SIZE|SNP\d|CHR\d|GENE\d|STAT|P_FWER|P_FWER_SE|BETA|SE|EXPLAINED)$")
+        show_table(shown.assign(FLAGS=best["FLAGS"]), digits=4)
         size = (
             f"SIZE: The listed {result.options.noun}s that repeat this one, as through LD; the best is shown."
         )

@@ -45,6 +45,8 @@ def kaplan_meier(result: ResultData, loci: Loci = None, ax: Axes | Sequence[Axes
         for number, cell, genotype, (colour, style) in zip(
             cells, grid.squares[square][row], across.genotypes, _STYLES, strict=False
         ):
+            if not cell.samples:
+                continue
             curve = curves[(curves["locus"] == locus) & (curves["cell"] == number)]
             x, y = np.append(0, curve["time"]), np.append(1, curve["survival"])
             axes.step(

@@ -173,7 +173,8 @@ class ResultData:
         if interacting := [pair for pair in found if pair.scale != "haplotype"]:
             best, n_others = interacting[0], len({pair[:2] for pair in interacting}) - 1
             scales = [pair.scale for pair in interacting if pair[:2] == best[:2]]
-            where = "the trait's own scale" if best.scale == "trait" else f"the {best.scale} scale only"
+            where = "the trait's own scale" if best.scale == "trait" else f"the {best.scale} scale"
+            where += " only" * self.about.study.binary
             where = "both the odds and the risk scale" if len(scales) > 1 else where
             p = f"p = {best.p_adjusted:.3g}" if best.p_adjusted > LEAST_P else f"p < {LEAST_P}"
             more = f" {counted(n_others, 'more such pair')} {'is' if n_others == 1 else 'are'} significant."

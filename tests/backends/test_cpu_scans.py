@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 
-from gxi_gpu.backends.cpu import cpu_backend
+import gxi_gpu as gxi
+from gxi_gpu.backends.cpu import cpu_backend, permuted
 from gxi_gpu.engine.job import prepare
 from gxi_gpu.native import simd
 from gxi_gpu.native.tables import Tables
@@ -91,3 +92,22 @@ def test_rare_variants_come_last_and_so_do_not_flood_the_scoring():
     counter.count = counting
     result_of(job)
     assert sum(scored) < 0.02 * 100 * job.pairs.n_tested
+
+
+@pytest.mark.parametrize(
+    ("binary", "order", "n_samples"), [(True, 2, 700), (False, 2, 4500), (False, 3, 200)]
+)
+def test_pairs_that_are_counted_from_their_neighbours_equal_numpys(monkeypatch, binary, order, n_samples):
+    rng, seen = np.random.default_rng(0), []
+    switches = rng.random((2, n_samples, 2, 19 if order == 2 else 5)) < 0.004
+    switches[..., 0] = rng.random((2, n_samples, 2)) < 0.4
+    calls = (switches.cumsum(axis=-1) % 2).sum(axis=0).reshape(n_samples, -1)
+    calls[rng.random(calls.shape) < 0.002] = -1
+    y = rng.normal(size=n_samples)
+    flags = {"pheno": 1 * (y > 0) if binary else y, "covar": y + rng.normal(size=n_samples), "order": order}
+    flags |= {"condition": "none", "pcs": 0, "permutations": 520 if binary else 20, "top": 20, "min_cell": 2}
+    real = permuted.following
+    monkeypatch.setattr(permuted, "following", lambda *given: seen.append(real(*given)) or seen[-1])
+    fast, plain = (gxi.scan(calls, backend=backend, **flags) for backend in ("cpu", "numpy"))
+    assert fast.pairs.equals(plain.pairs) and fast.null_maxima.tolist() == plain.null_maxima.tolist()
+    assert max(own.mean() for own in seen) > 0.5

@@ -10,6 +10,8 @@ from scipy import stats
 
 import gxi_gpu as gxi
 from gxi_gpu.engine.job import prepare
+from gxi_gpu.engine.maxt import family_wise_p
+from gxi_gpu.engine.scanning import search_shard
 from gxi_gpu.native import bits
 from gxi_gpu.options import ScanOptions
 from tests import plain
@@ -72,6 +74,7 @@ def test_family_wise_error_rate_is_five_percent():
     rng, rejected = np.random.default_rng(0), 0
     for seed in range(1000):
         genotypes = rng.binomial(2, rng.uniform(0.1, 0.5, 8), (300, 8))
-        result = gxi.scan(genotypes, pheno=np.arange(300) < 120, permutations=19, top=1, seed=seed)
-        rejected += result.p_fwer[0] <= 0.05
+        job = prepare(genotypes, ScanOptions(pheno=np.arange(300) < 120, permutations=19, top=1, seed=seed))
+        state = search_shard(job, (1, 1))
+        rejected += family_wise_p(state.ranking.stat, state.records, 19)[0] <= 0.05
     assert rejected == pytest.approx(50, abs=2.5 * np.sqrt(1000 * 0.05 * 0.95))
