@@ -67,5 +67,6 @@ def kaplan_meier(result: ResultData, loci: Loci = None, ax: Axes | Sequence[Axes
         lowest = curves["survival"][curves["locus"] == locus].min()
         axes.set(xlim=(0, curves["time"].max()), ylim=(lowest - 0.03 * (1 - lowest), 1 + 0.03 * (1 - lowest)))
         axes.set(xlabel=grid.trait, ylabel="Share with no event" * (not row))
-        axes.legend(title=across.label, loc="best", fontsize=6.5, title_fontsize=6.5, labelspacing=0.2)
+        if axes.lines:
+            axes.legend(title=across.label, loc="best", fontsize=6.5, title_fontsize=6.5, labelspacing=0.2)
     return found[0].figure.figure

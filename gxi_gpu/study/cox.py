@@ -5,9 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from gxi_gpu.native.bits import Array
+from gxi_gpu.native.compiled import compiled
 
 _MOST_STEPS, _LONGEST_STEP = 60, 5.0  # the latter in any sample's log hazard
 _CONVERGED = 1e-9  # the fall in deviance that another step would bring
+_LEAST_LOG_RISK = -600.0  # beside the largest; a smaller one would underflow
 _REDUNDANT = 1e-9  # of a column's information, what the others must leave
 
 
@@ -37,26 +39,30 @@ class RiskSets:
         )
         ends = np.flatnonzero((np.diff(times, append=np.inf) != 0) | (np.diff(strata, append=-1) != 0)) + 1
         tie = np.searchsorted(ends, np.arange(len(times)), side="right")
-        # For each event: where its risk set starts and stops, and where the events tied with it start.
-        self._start, self._stop = np.searchsorted(strata, strata[self._died]), ends[tie[self._died]]
-        n_tied = np.bincount(tie[self._died])[tie[self._died]]
-        self._tied = self._stop - n_tied
+        self._begins = np.diff(strata, prepend=-1) != 0
+        # For each event: the last sample of its risk set, and the first of the events that are tied with it.
+        self._last, n_tied = ends[tie[self._died]] - 1, np.bincount(tie[self._died])[tie[self._died]]
+        self._tied = self._last + 1 - n_tied
         self._gone = (self._died - self._tied) / n_tied  # Efron's share of those that is no longer at risk
 
     def _sums(self, values: Array) -> Array:
-        """(..., samples) → (..., events), over each event's risk set."""
-        totals = _running(values)
-        stop = totals[..., self._stop]
-        return stop - totals[..., self._start] - self._gone * (stop - totals[..., self._tied])
+        """(rows, samples) → (rows, events), over each event's risk set."""
+        totals = _running(np.array(values, order="C"), self._begins)
+        before_ties = totals[:, self._tied - 1] * ~self._begins[self._tied]
+        return (1 - self._gone) * totals[:, self._last] + self._gone * before_ties
 
     def at(self, log_hazards: Array) -> Hazards:
-        ordered = log_hazards[self._order] - log_hazards.max()
-        at_risk = np.maximum(self._sums(risks := np.exp(ordered)), 1e-300)
-        # Each event adds to the baseline hazard of the run of samples at risk.
-        edges = np.concatenate([self._start, self._tied, self._stop])
-        changes = np.concatenate([1 / at_risk, -self._gone / at_risk, (self._gone - 1) / at_risk])
-        expected = np.empty(len(risks))
-        expected[self._order] = risks * np.bincount(edges, changes, len(risks) + 1).cumsum()[:-1].clip(0)
+        ordered = np.maximum(log_hazards[self._order] - log_hazards.max(), _LEAST_LOG_RISK)
+        size, risks = len(ordered), np.exp(ordered)
+        at_risk = self._sums(risks[None])[0]
+        # Each event adds to the baseline hazard of the run of samples at risk, which is summed from its end.
+        steps = np.bincount(self._last, (1 - self._gone) / at_risk, size)
+        steps = (
+            steps + np.bincount(self._tied, self._gone / at_risk * ~self._begins[self._tied], size + 1)[1:]
+        )
+        baseline = _running(steps[None, ::-1].copy(), np.roll(self._begins, -1)[::-1].copy())[0, ::-1]
+        expected = np.empty(size)
+        expected[self._order] = risks * baseline
         return Hazards(2 * float(np.log(at_risk).sum() - ordered[self._died].sum()), expected, risks, at_risk)
 
     def fit(
@@ -92,11 +98,13 @@ class RiskSets:
         return CoxFit(coefficients, now, covariance, root.shape[1])
 
 
-def _running(values: Array) -> Array:
-    """Cumulative sums along the last axis, from an empty one."""
-    totals = np.zeros((*values.shape[:-1], values.shape[-1] + 1))
-    np.cumsum(values, axis=-1, out=totals[..., 1:])
-    return totals
+@compiled
+def _running(values: Array, begins: Array) -> Array:
+    """Each row's cumulative sums, in place. Each stratum starts afresh, or small risks would be lost."""
+    for row in range(len(values)):
+        for place in range(1, len(begins)):
+            values[row, place] += 0.0 if begins[place] else values[row, place - 1]
+    return values
 
 
 def _estimable(information: Array, squares: Array) -> Array:

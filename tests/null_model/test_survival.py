@@ -53,6 +53,14 @@ def test_the_refits_equal_statsmodels_with_ties_and_strata(cohort, terms):
     assert result.cells.EVENTS.tolist() == known.groupby(["a", "b"]).seen.sum().tolist()
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_matched_pairs_are_refitted_though_some_cells_are_separated(cohort):
+    matched = cohort.dropna().head(120).assign(site=np.arange(120) // 2)
+    row, product = scan(matched, strata="site").loci.iloc[0], cox("a * b", matched, strata="site")
+    assert pytest.approx((product.params[-1], product.bse[-1]), rel=1e-4) == (row.BETA, row.SE)
+    assert 0 <= row.LRT < 50
+
+
 def test_a_cell_with_no_event_keeps_its_degree_of_freedom(cohort):
     none = cohort.assign(seen=cohort.seen.mask((cohort.a == 1) & (cohort.b == 1), 0))
     result, known = scan(none), none.dropna()
