@@ -34,7 +34,7 @@ def survival(data, seed, name, censored, main=0.0, leaving=0.0, strength=0.0, ti
     `main` is one variant's log hazard ratio. `leaving` is that of dropping out, between the ancestries.
     """
     rng = np.random.default_rng(seed)
-    genotypes, _, causal = stretches(data, name, rng, step)
+    genotypes, places, causal = stretches(data, name, rng, step)
     size, dosages = len(genotypes), genotypes.iloc[:, causal].fillna(1).to_numpy(int)
     covariates = pd.DataFrame({"age": rng.normal(size=size), "group": ancestry(data, name) if leaving else 0})
     log_hazards = main * dosages[:, 2] + 0.5 * covariates["age"].to_numpy()
@@ -52,6 +52,7 @@ def survival(data, seed, name, censored, main=0.0, leaving=0.0, strength=0.0, ti
     flags = {
         "pheno": sheet,
         "event_name": "event",
+        "map": places if strength else None,  # or LD from ancestry can make a planted pair a haplotype
         "covar": covariates[["age", "group"][: 1 + bool(leaving)]],
     }
     job = prepare(

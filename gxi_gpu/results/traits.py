@@ -85,7 +85,7 @@ class Traits:
     @cached_property
     def _survey(self) -> tuple[pd.DataFrame, list[str], pd.DataFrame]:
         """In one pass, as the results may be too many to hold."""
-        best, found, columns = [], [], dict[str, None]()
+        best, found, columns, by = [], [], dict[str, None](), ["P_STUDY", "P_FWER", "STAT"]
         for name, result in self.results.items():
             rows, about = self._rows(name, result), result.about
             columns |= dict.fromkeys(rows.columns.drop("P_STUDY"))
@@ -95,10 +95,8 @@ class Traits:
                 "SIGNALS": result.n_significant,
                 "INFLATION": about.check.inflation if about.check else np.nan,
             }
-            best.append(
-                own | next(iter(rows.head(1).to_dict("records")), {"P_STUDY": np.nan, "STAT": np.nan})
-            )
-        order = {"by": ["P_STUDY", "STAT"], "ascending": [True, False], "ignore_index": True}
+            best.append(own | next(iter(rows.head(1).to_dict("records")), dict.fromkeys(by, np.nan)))
+        order = {"by": by, "ascending": [True, True, False], "ignore_index": True}
         return (
             pd.DataFrame(best).sort_values(**order),
             [*columns, "P_STUDY"],
