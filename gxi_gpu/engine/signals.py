@@ -21,7 +21,7 @@ from gxi_gpu.study.ld import correlations
 _UNLINKED = 1e-3  # added to each r², so that a pair with one unlinked variant is still ranked by the other
 
 
-class Candidates(NamedTuple):
+class Contenders(NamedTuple):
     """A scan's listed pairs, best first."""
 
     members: Array
@@ -30,7 +30,7 @@ class Candidates(NamedTuple):
     bar: float  # a statistic below this is not significant
 
 
-def signal_owners(study: Study, model: NullModel, options: StatisticOptions, listed: Candidates) -> Array:
+def signal_owners(study: Study, model: NullModel, options: StatisticOptions, listed: Contenders) -> Array:
     """For each listed pair that the signals explain, the rank of the one in closest LD with it; or else −1.
 
     A signal owns itself. A pair that is not significant is explained only if it is correlated with a signal

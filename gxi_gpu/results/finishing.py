@@ -11,7 +11,7 @@ from gxi_gpu.engine.effects import effect_sizes, exposure_effects, survival_curv
 from gxi_gpu.engine.maxt import Ranking, Records
 from gxi_gpu.engine.profiles import locus_profiles
 from gxi_gpu.engine.resources import lone_matrix_thread
-from gxi_gpu.engine.signals import Candidates, signal_owners
+from gxi_gpu.engine.signals import Contenders, signal_owners
 from gxi_gpu.native.bits import Array
 from gxi_gpu.null_model import NullModel
 from gxi_gpu.null_model.markers import spread_out
@@ -54,7 +54,7 @@ def with_signals(result: Data, study: Study, model: NullModel, threads: int) -> 
     listed, options, n_passing = result.listed, result.options, result.n_passing
     bar = min([result.bar, *listed.stat[:n_passing][-1:]])
     with lone_matrix_thread():
-        owners = signal_owners(study, model, options, Candidates(listed.members, listed.stat, n_passing, bar))
+        owners = signal_owners(study, model, options, Contenders(listed.members, listed.stat, n_passing, bar))
         ranks = group_pairs(listed.members, result.variants, owners).leads
         leads = listed.take(ranks)
         best = leads.take(slice(np.clip((ranks < n_passing).sum(), FEWEST_PROFILED, MOST_PROFILED)))
