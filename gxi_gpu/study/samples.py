@@ -74,9 +74,7 @@ class Sampler:
 
         pheno, covar = options.pheno, getattr(options, "covar", None)
         self._all_covariates = covar is not None and not self._named.covariates
-        self._covar, self._pheno = once(
-            memo, "sheets", None, lambda: self._read(pheno, covar, [*self._named.all, *others])
-        )
+        self._covar, self._pheno = once(memo, "sheets", None, lambda: self._read(pheno, covar, others))
         self.sheet = self._pheno or self.matcher.own  # that of the trait
         self._sheets = [
             sheet for sheet in dict.fromkeys((self._covar, self._pheno, self.matcher.own)) if sheet
@@ -87,12 +85,15 @@ class Sampler:
         self._covariates: list[Column] = []
         self._strata: list[Column] = []
 
-    def _read(self, pheno: Any, covar: Any, wanted: list[str]) -> tuple[Matched | None, Matched | None]:
-        read = self.matcher.read
-        first = None if covar is None else read(covar, "--covar", wanted, every_column=self._all_covariates)
-        if is_path(pheno) and is_path(covar) and pheno == covar:
+    def _read(self, pheno: Any, covar: Any, others: Sequence[str]) -> tuple[Matched | None, Matched | None]:
+        """With no trait named, any column may be one."""
+        wanted, unnamed = [*self._named.all, *others], not (self._named.trait or others)
+        read, same = self.matcher.read, is_path(pheno) and is_path(covar) and pheno == covar
+        whole = self._all_covariates or (same and unnamed)
+        first = None if covar is None else read(covar, "--covar", wanted, every_column=whole)
+        if same:
             return first, first
-        return first, None if pheno is None else read(pheno, "--pheno", wanted)
+        return first, None if pheno is None else read(pheno, "--pheno", wanted, every_column=unnamed)
 
     def narrow(self, wanted: Array, step: str, who: str) -> None:
         """Keep the `wanted` samples. `who` describes the others."""

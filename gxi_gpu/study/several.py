@@ -23,9 +23,10 @@ def open_for_traits(
             "With several traits, --event-name needs a column for each of --pheno-name, or none in its place."
         )
     shared, whole = dataclasses.replace(options, pheno_name=None, event_name=None), str(options.pheno_name)
-    named = [*names, *events, *[whole] * bool(names), *Named.of(shared).all]
+    own = [*names, *events, *[whole] * bool(names)]
+    named = [*own, *Named.of(shared).all]
     data = open_genotypes(genotypes, named, options.id_name, options.sample, options.map)
-    sampler = Sampler(data, shared, lambda *_: None, memo, named)
+    sampler = Sampler(data, shared, lambda *_: None, memo, own)
     if len(names) > 1 and sampler.sheet.find(whole):
         raise OneTrait(f"{whole!r} is one column of {sampler.sheet.place}, so use gxi.scan.")
     if not (names := names or sampler.possible_traits()):

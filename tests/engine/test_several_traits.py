@@ -137,3 +137,16 @@ def test_the_tail_beyond_the_permutations_errs_a_little_on_the_safe_side():
     maxima = stats.chi2.isf(1 - rng.random((40, 999)) ** (1 / 5000), 4)
     p = np.array([far_p(np.array([stat]), own, "chi-square", 1000)[0] for own in maxima])
     assert (p >= 5e-5).mean() > 0.85 and np.median(p) < 3 * 5e-5
+
+
+@pytest.mark.parametrize("covariates_from_it_too", [False, True])
+def test_a_wide_sheet_needs_no_trait_named(study, tmp_path, covariates_from_it_too):
+    sheet = pd.DataFrame(np.random.default_rng(1).normal(size=(400, 40))).add_prefix("c")
+    sheet.insert(0, "IID", pd.read_csv(study[1]).IID)
+    sheet.to_csv(path := tmp_path / "wide.csv", index=False)
+    flags = {"pheno": path, "covar": path if covariates_from_it_too else None, "permutations": 0}
+    covariates = list(sheet.columns[1:])
+    found = gxi.scan_traits(study[0], all_pheno=True, covar_name=covariates[:-2], **flags)
+    assert sorted(found.overview.TRAIT) == ["c38", "c39"]
+    lone = gxi.scan(study[0], covar_name=covariates[:-1], **flags)
+    assert lone.pairs.equals(gxi.scan(study[0], pheno_name="c39", covar_name=covariates[:-1], **flags).pairs)

@@ -86,7 +86,7 @@ def test_a_range_of_frequencies_is_uniform():
 
 
 def test_errors_change_only_what_they_should():
-    flags = {"model": "ritchie3", "samples": 20_000}
+    flags = {"model": "ritchie3", "samples": 200_000}
     clean, moved, both = (gxi.simulate(noise=n, **flags).genotypes.to_numpy() for n in (None, "GE", "ge+MS"))
     assert np.isin(clean - moved, [0, 1]).all() and moved.min() == 0
     assert_allclose([(moved < clean)[clean == g].mean() for g in (1, 2)], 0.05, atol=0.003)
