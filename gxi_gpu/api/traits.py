@@ -64,6 +64,10 @@ def scan_traits(
             file_stems([str(own.pheno_name) for own in each]),
             input_paths(genotypes, options, output),
         )
+
+        def has_page(result: Result) -> bool:
+            return not output.no_report and (len(each) <= MOST_REPORTS or result.n_significant > 0)
+
         for number, (own, name) in enumerate(zip(each, stems, strict=True)):
             share = functools.partial(_share, progress, number, len(each))
             with log.journal(own, aside=True) as lines:
@@ -76,8 +80,7 @@ def scan_traits(
                     place = prefix and Destination(
                         prefix, output.force, inputs, resumes=True, may_be_done=True
                     )
-                    reports = 0 if output.no_report else 1 + (len(each) <= MOST_REPORTS)
-                    found.loaders[name] = _scanned(job, lines, genes, place or None, reports, share)
+                    found.loaders[name] = _scanned(job, lines, genes, place or None, has_page, share)
                     del job
             head = f"Trait {number + 1:,} of {len(each):,}, {name}"
             if name in found.skipped:
@@ -118,9 +121,14 @@ def _share(progress: Progress | None, n_done: int, n_traits: int, share: float) 
 
 
 def _scanned(
-    job: Job, lines: list[str], genes: Any, place: Destination | None, reports: int, progress: Progress
+    job: Job,
+    lines: list[str],
+    genes: Any,
+    place: Destination | None,
+    has_page: Callable[[Result], bool],
+    progress: Progress,
 ) -> Callable[[], Result]:
-    """What gives one trait's result. It has a page if `reports` is 2, or is 1 and it has a signal."""
+    """What gives one trait's result."""
     with place or contextlib.nullcontext():
         if not (place and place.is_done(job.identity, (1, 1))):
             state = search_shard(
@@ -130,7 +138,7 @@ def _scanned(
             lines.append(result.verdict)
             if not place:
                 return lambda: result
-            place.write(result, reports == 2 or bool(reports and result.n_significant))
+            place.write(result, has_page(result))
         return functools.partial(load_result, place.path(".h5").absolute())
 
 
